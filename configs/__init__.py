@@ -1,0 +1,1 @@
+"""One `get_config()` per experiment: numbers and names, no logic."""

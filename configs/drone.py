@@ -1,0 +1,43 @@
+"""The drone, under our recipe. docs/configuration.md explains each field."""
+
+from ml_collections import ConfigDict
+
+
+def get_config() -> ConfigDict:
+    return ConfigDict(
+        {
+            "system": "drone",
+            "seed": 0,
+            "data": {"flights": 512},
+            "model": {"latent_size": 64, "encoder_width": 128, "dynamics_width": 128},
+            "train": {
+                "steps": 4000,
+                "batch_size": 64,
+                "learning_rate": 0.005,
+                "unroll": 8,
+                "displacement_weight": 3.0,
+                "selector_steps": 300,
+                "checkpoint_every": 500,
+            },
+            "planner": {
+                "samples": 64,
+                "horizon": 8,
+                "rounds": 4,
+                "elites": 8,
+                "initial_std": 0.3,
+                "min_std": 0.001,
+                "smoothness_weight": 0.5,
+                "terminal_weight": 1.0,
+                "filter_gain": 0.3,
+                "stop_radius_m": 0.12,
+                "stop_speed_m_s": 0.08,
+            },
+            "eval": {
+                "split": "val",
+                "seed": 0,
+                "episodes": 200,
+                "batch_size": 25,
+                "agents": "integrator,latent,oracle,expert,random",
+            },
+        }
+    )

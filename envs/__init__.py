@@ -1,0 +1,1 @@
+"""Worlds: the protocols, the renderer and one subpackage per robot."""

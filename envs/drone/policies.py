@@ -1,0 +1,116 @@
+"""Scripted pilots: the expert, a random floor, and the explorer that collects training flights."""
+
+from typing import ClassVar
+
+import chex
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from envs.drone import airframe, task
+from envs.protocol import Decision
+
+FLIGHT_KINDS = ("expert", "noisy_expert", "random_walk", "overshoot")
+OVERSHOOT_M = 1.2
+
+_APPROACH_GAIN_PER_S = 1.5
+_STOP_RADIUS_M, _STOP_SPEED_M_S = 0.12, 0.08
+
+
+def fly_straight(offset: Float[Array, "2"]) -> Float[Array, "2"]:
+    return airframe.cap_norm(_APPROACH_GAIN_PER_S * offset, airframe.MAX_SPEED_M_S)
+
+
+def expert_action(truth: task.Truth) -> Float[Array, "3"]:
+    arrived = jnp.linalg.norm(truth.goal_offset) < _STOP_RADIUS_M
+    slow = airframe.sensed_speed_m_s(truth.state) < _STOP_SPEED_M_S
+    return task.action(fly_straight(truth.goal_offset), arrived & slow)
+
+
+def random_command(key: PRNGKeyArray) -> Float[Array, "2"]:
+    """A velocity drawn uniformly from those allowed."""
+    turn, area = jax.random.uniform(key, (2,))
+    heading = 2 * jnp.pi * turn
+    return airframe.MAX_SPEED_M_S * jnp.sqrt(area) * jnp.stack([jnp.cos(heading), jnp.sin(heading)])
+
+
+class Expert(struct.PyTreeNode):
+    """Flies straight to the true hover point."""
+
+    privileged: ClassVar[bool] = True
+
+    def init(self, key: PRNGKeyArray) -> None:
+        return None
+
+    def act(self, memory: None, truth: task.Truth, key: PRNGKeyArray) -> tuple[None, Decision]:
+        return None, Decision(action=expert_action(truth))
+
+
+class Random(struct.PyTreeNode):
+    """Draws every action afresh."""
+
+    privileged: ClassVar[bool] = False
+
+    stop_probability: float = 0.2
+
+    def init(self, key: PRNGKeyArray) -> None:
+        return None
+
+    def act(
+        self, memory: None, observation: task.Observation, key: PRNGKeyArray
+    ) -> tuple[None, Decision]:
+        command_key, stop_key = jax.random.split(key)
+        stop = jax.random.bernoulli(stop_key, self.stop_probability)
+        return None, Decision(action=task.action(random_command(command_key), stop))
+
+
+@chex.dataclass(frozen=True)
+class Exploration:
+    kind: Int[Array, ""]
+    jitter_m_s: Float[Array, ""]
+    wait_ticks: Int[Array, ""]
+    held_command: Float[Array, "2"]
+
+
+class Explorer(struct.PyTreeNode):
+    """Draws one of `FLIGHT_KINDS` for each flight, and reports it as the decision's `info`.
+
+    A random walk first follows the expert for a while, so that walks begin all over the room. It
+    then holds commands for about a second each. Jitter makes them as rough as a planner's samples.
+    """
+
+    privileged: ClassVar[bool] = True
+
+    def init(self, key: PRNGKeyArray) -> Exploration:
+        kind_key, jitter_key, wait_key, command_key = jax.random.split(key, 4)
+        return Exploration(
+            kind=jax.random.randint(kind_key, (), 0, len(FLIGHT_KINDS)),
+            jitter_m_s=0.35 * jax.random.uniform(jitter_key),
+            wait_ticks=jax.random.randint(wait_key, (), 0, 40),
+            held_command=random_command(command_key),
+        )
+
+    def act(
+        self, memory: Exploration, truth: task.Truth, key: PRNGKeyArray
+    ) -> tuple[Exploration, Decision]:
+        jitter_key, change_key, command_key = jax.random.split(key, 3)
+        jitter = memory.jitter_m_s * jax.random.normal(jitter_key, (2,))
+        change = jax.random.bernoulli(change_key, 0.2)
+        held = jnp.where(change, random_command(command_key), memory.held_command)
+        straight, expert = fly_straight(truth.goal_offset), expert_action(truth)
+        course = task.goal_xy(truth.mission) - truth.mission.scene.start_xy
+        beyond = truth.goal_offset + OVERSHOOT_M * course / jnp.linalg.norm(course)
+        actions = (
+            expert,
+            task.action(straight + jitter, jnp.linalg.norm(truth.goal_offset) < _STOP_RADIUS_M),
+            task.action(jnp.where(memory.wait_ticks > 0, straight, held + jitter), False),
+            task.action(fly_straight(beyond), False),
+        )
+        memory = Exploration(
+            kind=memory.kind,
+            jitter_m_s=memory.jitter_m_s,
+            wait_ticks=memory.wait_ticks - 1,
+            held_command=held,
+        )
+        return memory, Decision(action=jnp.stack(actions)[memory.kind], info=memory.kind)

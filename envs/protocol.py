@@ -1,0 +1,85 @@
+"""What every environment and every agent offers to the episode runner."""
+
+from typing import Any, ClassVar, Protocol
+
+import chex
+import jax
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+SPLITS = ("train", "val", "test")
+
+
+def split_key(split: str, seed: int) -> PRNGKeyArray:
+    """The root of a split's random draws. Different splits share no draw."""
+    return jax.random.fold_in(jax.random.key(seed), SPLITS.index(split))
+
+
+@chex.dataclass(frozen=True)
+class Status:
+    """How a step went. `outcome` indexes the environment's `outcomes` once the episode is over."""
+
+    reward: Float[Array, " slots"]
+    terminated: Bool[Array, " slots"]
+    truncated: Bool[Array, " slots"]
+    outcome: Int[Array, " slots"]
+    steps: Int[Array, " slots"]
+    metrics: dict[str, Array]  # The last step's values become columns of episodes.csv.
+
+
+class Environment(Protocol):
+    """A batch of slots, each playing one episode. Every array has the slots as its first axis.
+
+    A compiled environment is a pytree whose methods are pure, so it runs under `jax.jit`.
+    """
+
+    compiled: ClassVar[bool]
+    outcomes: ClassVar[tuple[str, ...]]
+
+    def init(self, slots: int) -> Any:
+        """A state whose slots must be reset before they are used."""
+
+    def reset(
+        self,
+        state: Any,
+        chosen: Bool[Array, " slots"],
+        episodes: Int[Array, " slots"],
+        key: PRNGKeyArray,
+    ) -> Any:
+        """Starts episodes in the chosen slots. Each depends on its number and `key` alone."""
+
+    def step(self, state: Any, action: Array) -> tuple[Any, Status]:
+        """Advances every slot by one action."""
+
+    def observe(self, state: Any) -> Any:
+        """What the robot's sensors report."""
+
+    def truth(self, state: Any) -> Any:
+        """Ground truth, for labels, scoring and privileged agents."""
+
+
+@chex.dataclass(frozen=True)
+class Decision:
+    """An action, and what the agent had in mind when it chose it."""
+
+    action: Array
+    planner_failed: Bool[Array, ""] | bool = False  # No plan had a finite cost.
+    info: Any = None
+
+
+class Agent(Protocol):
+    """A pytree whose pure methods play one episode; the runner maps them over the slots."""
+
+    @property
+    def privileged(self) -> bool:
+        """Whether `act` is given ground truth in place of the observation."""
+
+    def init(self, key: PRNGKeyArray) -> Any:
+        """The agent's memory at the start of an episode."""
+
+    def act(self, memory: Any, observation: Any, key: PRNGKeyArray) -> tuple[Any, Decision]:
+        """Chooses the next action."""
+
+
+def select_slots(chosen: Bool[Array, " slots"], new: Any, old: Any) -> Any:
+    """Takes the chosen slots from the pytree `new` and the others from `old`."""
+    return jax.tree.map(lambda a, b: jax.vmap(jax.lax.select)(chosen, a, b), new, old)

@@ -1,0 +1,1 @@
+"""What all experiments share: flags, run folder, train loop, runner, statistics, reports."""

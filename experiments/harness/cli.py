@@ -1,0 +1,79 @@
+"""What every script shares: flags, help, and errors without tracebacks. Imports no JAX."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from absl import flags, logging
+
+from experiments.harness.errors import UserError
+
+_OVERRIDE = "--config."
+
+
+def config_flags() -> flags.FlagValues:
+    """A fresh set of flags for a script that takes a config; the script adds its own."""
+    values = flags.FlagValues()
+    flags.DEFINE_string("config", None, "A config file, or a bundled config's name.", values)
+    flags.DEFINE_string(
+        "workdir", None, "The run folder. By default, the config's name under runs/.", values
+    )
+    return values
+
+
+def path(text: str | None) -> Path | None:
+    """A path flag's value. The shell leaves a ~ after = as it is."""
+    return Path(text).expanduser() if text else None
+
+
+def run(
+    usage: str | None, values: flags.FlagValues, command: Callable[[dict[str, str]], None]
+) -> NoReturn:
+    """Parses the command line into `values`, and calls `command` with the config overrides."""
+    if {"-h", "--help"} & set(sys.argv):
+        print(_help(usage, values))
+        sys.exit(0)
+    logging.set_verbosity(logging.ERROR)
+    try:
+        command(_parse(values))
+    except (UserError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(getattr(error, "exit_status", UserError.exit_status))
+    except KeyboardInterrupt:
+        print("\nInterrupted. The same command resumes.", file=sys.stderr)
+        sys.exit(130)
+    sys.exit(0)
+
+
+def _parse(values: flags.FlagValues) -> dict[str, str]:
+    overrides, rest, words = {}, [], iter(sys.argv)
+    for word in words:
+        if word.startswith(_OVERRIDE):
+            name, equals, value = word.removeprefix(_OVERRIDE).partition("=")
+            overrides[name] = value if equals else next(words, "")
+        else:
+            rest.append(word)
+    try:
+        _, *stray = values(rest)
+    except flags.Error as error:
+        raise UserError(f"{str(error).rstrip('.')}. See --help.") from None
+    if stray:
+        raise UserError(
+            f"Unexpected argument {stray[0]!r}. Quote values that hold spaces; see --help."
+        )
+    if not values.config:
+        raise UserError("--config is required, as in --config=configs/drone.py. See --help.")
+    return overrides
+
+
+def _help(usage: str | None, values: flags.FlagValues) -> str:
+    entries = {f"--{name}": values[name].help for name in values}
+    entries[f"{_OVERRIDE}a.b=X"] = (
+        "Overrides a field of the config; docs/configuration.md lists them."
+    )
+    lines = (
+        flags.text_wrap(text, 100, indent=" " * 20, firstline_indent=f"  {flag:<18}")
+        for flag, text in entries.items()
+    )
+    return "\n".join([(usage or "").strip(), "", *lines])

@@ -1,0 +1,130 @@
+"""From a config file and its overrides to checked settings and a default workdir."""
+
+import dataclasses
+import hashlib
+import importlib.resources
+import json
+import re
+import runpy
+import traceback
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from experiments.harness.errors import UserError
+from experiments.harness.schema import Schema, Settings, training_settings
+
+_MAX_LABEL_CHARACTERS = 80
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What a command was asked to run."""
+
+    settings: Settings
+    overridden: frozenset[str]
+    default_workdir: Path
+
+
+def load(name: str, overrides: Mapping[str, Any], schema_of: Callable[[str], Schema]) -> Request:
+    """Reads the config at a path, or the bundled one of that name, and applies the overrides."""
+    path, place = _find(name)
+    config = _run(path)
+    if "system" not in config:
+        raise UserError(f"{path} sets no 'system'. Start from a bundled config's get_config().")
+    schema = schema_of(config.system)
+
+    def checked() -> Settings:
+        values = flatten(config.to_dict())
+        return {field: schema.parse(field, value, f"in {path}") for field, value in values.items()}
+
+    as_written = checked()
+    if missing := sorted(schema.fields.keys() - as_written.keys()):
+        raise UserError(
+            f"{path} lacks {', '.join(missing)}. Start from a bundled config's get_config()."
+        )
+    # Overriding the ConfigDict itself lets fields that refer to others follow them.
+    with config.ignore_type():
+        config.update_from_flattened_dict(
+            {
+                field: schema.parse(field, text, "on the command line")
+                for field, text in overrides.items()
+            }
+        )
+    settings = checked()
+    if settings["system"] != as_written["system"]:
+        raise UserError("'system' cannot be overridden. Choose another --config.")
+    schema.check_together(settings)
+    workdir = Path("runs") / place.with_name(
+        label(place.name, training_settings(settings), as_written)
+    )
+    return Request(settings, frozenset(overrides), workdir)
+
+
+def label(stem: str, settings: Settings, base: Settings) -> str:
+    """A folder name: the stem, then each setting that differs from `base`."""
+    changed = {name: value for name, value in sorted(settings.items()) if value != base.get(name)}
+    text = "".join(f"-{name}={value}" for name, value in changed.items())
+    safe = re.sub(r"[^\w.,=+-]", "_", text)[:_MAX_LABEL_CHARACTERS]
+    return stem + (safe if safe == text else f"{safe}-{digest(changed)[:8]}")
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def flatten(nested: Mapping[str, Any], prefix: str = "") -> Settings:
+    flat = {}
+    for name, value in nested.items():
+        is_group = isinstance(value, Mapping)
+        flat |= flatten(value, f"{prefix}{name}.") if is_group else {f"{prefix}{name}": value}
+    return flat
+
+
+def nest(settings: Settings) -> ConfigDict:
+    """The settings with attribute access, such as `config.train.steps`."""
+    config = ConfigDict()
+    for name, value in settings.items():
+        *groups, field = name.split(".")
+        group = config
+        for part in groups:
+            if part not in group:
+                group[part] = ConfigDict()
+            group = group[part]
+        group[field] = value
+    return config.lock()
+
+
+def _find(name: str) -> tuple[Path, Path]:
+    """The config's file, and the place under `runs/` that mirrors it."""
+    folder = Path(str(importlib.resources.files("configs")))
+    bundled = {
+        path.relative_to(folder).with_suffix("").as_posix(): path
+        for path in sorted(folder.rglob("[!_]*.py"))
+    }
+    path = Path(name).expanduser()
+    if not path.is_file():
+        if name not in bundled:
+            raise UserError(
+                f"No config file {name!r}. Give a path, or one of: {', '.join(bundled)}."
+            )
+        path = bundled[name]
+    full = path.resolve()
+    roots = (folder.resolve(), Path("configs").resolve(), Path.cwd(), full.parent)
+    root = next(root for root in roots if full.is_relative_to(root))
+    return path, full.relative_to(root).with_suffix("")
+
+
+def _run(path: Path) -> ConfigDict:
+    try:
+        config = runpy.run_path(str(path)).get("get_config", lambda: None)()
+    except Exception as error:  # The file is the user's own code.
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
+        reason = " ".join(str(error).split())
+        raise UserError(f"{path}{''.join(lines[-1:])}: {type(error).__name__}: {reason}") from None
+    if not isinstance(config, ConfigDict):
+        raise UserError(f"{path} must define get_config(), returning an ml_collections.ConfigDict.")
+    return config

@@ -1,0 +1,59 @@
+"""The commands, for any system: config → dataset → parameters → episodes → table."""
+
+import functools
+from pathlib import Path
+
+from experiments.harness import datasets, device, evaluation, files, run_folder, train_loop
+from experiments.harness.config import nest
+from experiments.harness.errors import UserError
+from experiments.harness.run_folder import Run
+from experiments.harness.system import DemoRequest, System
+from experiments.harness.train_loop import Params
+
+
+def train(system: System, run: Run) -> None:
+    """Does whatever the run still lacks, and prints its result."""
+    run.record(device.start())
+    print(f"run: {run.folder}", flush=True)
+    params, out = fit(system, run), run.eval_folder()
+    results = evaluation.evaluate(system, run, params, out)
+    files.write(run.report_path, (out / "report.html").read_bytes())
+    print(f"\n{results}\n\nepisodes: {out / 'episodes.csv'}\nreport: {run.report_path}")
+
+
+def fit(system: System, run: Run) -> Params:
+    config = nest(run.settings)
+    datasets.verify(run.data_folder)
+    dataset, params = None, {}
+    for stage in system.stages(config):
+        if not train_loop.is_finished(run, stage):
+            make_shard = functools.partial(system.collect, config)
+            dataset = dataset or datasets.collect(
+                run.data_folder, system.shards(config), make_shard
+            )
+            train_loop.fit(run, stage, stage.prepare(dataset, params))
+        params[stage.name] = train_loop.trained_params(run, stage)
+    return params
+
+
+def load_params(system: System, run: Run) -> Params:
+    stages = system.stages(nest(run.settings))
+    if not all(train_loop.is_finished(run, stage) for stage in stages):
+        raise UserError(f"Training in {run.folder} has not finished. {run_folder.HOW_TO_TRAIN}")
+    return {stage.name: train_loop.trained_params(run, stage) for stage in stages}
+
+
+def evaluate(system: System, run: Run, out: Path | None) -> None:
+    device.start()
+    params, out = load_params(system, run), out or run.eval_folder()
+    out.mkdir(parents=True, exist_ok=True)
+    results = evaluation.evaluate(system, run, params, out)
+    print(f"\n{results}\n\nepisodes: {out / 'episodes.csv'}\nreport: {out / 'report.html'}")
+
+
+def demo(system: System, run: Run, request: DemoRequest, out: Path) -> None:
+    device.start()
+    shown = system.demo(nest(run.settings), load_params(system, run), request)
+    files.write(out, shown.gif)
+    for name, value in (shown.facts | {"animation": out}).items():
+        print(f"{name}: {value}")

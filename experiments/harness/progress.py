@@ -1,0 +1,36 @@
+"""A progress bar on a terminal, and plain lines in a log."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+from tqdm import tqdm
+
+_SECONDS_BETWEEN_LINES = 20
+
+
+@contextlib.contextmanager
+def progress(label: str, total: int, unit: str, done: int = 0) -> Iterator[Callable[[int], None]]:
+    """Yields a function to call with each amount of work finished."""
+    if sys.stderr.isatty():
+        with tqdm(
+            desc=label, total=total, initial=done, unit=f" {unit}", dynamic_ncols=True
+        ) as bar:
+            yield bar.update
+        return
+    first, started = done, time.monotonic()
+    printed = started
+
+    def advance(amount: int) -> None:
+        nonlocal done, printed
+        done, now = done + amount, time.monotonic()
+        if amount and (done == total or now - printed > _SECONDS_BETWEEN_LINES):
+            left = (now - started) * (total - done) / (done - first)
+            timing = f"{now - started:.0f} s" + (
+                f", about {left:.0f} s left" if done < total else ""
+            )
+            print(f"{label}: {done}/{total} {unit} in {timing}", file=sys.stderr, flush=True)
+            printed = now
+
+    yield advance

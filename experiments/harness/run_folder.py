@@ -1,0 +1,186 @@
+"""The run folder: who may train in it, and whether it matches what was asked. Imports no JAX."""
+
+import contextlib
+import dataclasses
+import itertools
+import json
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from experiments.harness import config, files, provenance
+from experiments.harness.errors import UserError
+from experiments.harness.schema import Settings, training_settings
+
+FORMAT_VERSION = 1
+# All that a run writes. The manifest is last, so a run being moved aside is a run until the end.
+_ENTRIES = (
+    "eval",
+    "report.html",
+    "tensorboard",
+    "checkpoints",
+    "metrics.jsonl",
+    "data",
+    "config.json",
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """A run folder, and the settings to use it with."""
+
+    folder: Path
+    settings: Settings
+
+    @property
+    def manifest_path(self) -> Path:
+        return self.folder / "config.json"
+
+    @property
+    def data_folder(self) -> Path:
+        return self.folder / "data"
+
+    @property
+    def report_path(self) -> Path:
+        return self.folder / "report.html"
+
+    def checkpoint_folder(self, stage: str) -> Path:
+        return self.folder / "checkpoints" / stage
+
+    def eval_folder(self) -> Path:
+        """Named after the split, and the settings that differ from those the run was made with."""
+        split = self.settings["eval.split"]
+        base = self.recorded_settings() | {"eval.split": split}
+        return self.folder / "eval" / config.label(split, self.settings, base)
+
+    def manifest(self) -> dict[str, Any]:
+        try:
+            manifest = json.loads(self.manifest_path.read_bytes())
+            version, _, _ = (
+                manifest["format_version"],
+                manifest["source_hash"],
+                {**manifest["config"]},
+            )
+        except (ValueError, KeyError, TypeError):
+            raise UserError(
+                f"{self.manifest_path} is damaged, or is not a run's. Restore it,"
+                " or use another --workdir."
+            ) from None
+        if version != FORMAT_VERSION:
+            raise UserError(
+                f"{self.folder} has format version {version}, and this cascade-wm reads"
+                f" {FORMAT_VERSION}. Upgrade cascade-wm."
+            )
+        return manifest
+
+    def recorded_settings(self) -> Settings:
+        return config.flatten(self.manifest()["config"])
+
+    def record(self, device: str) -> None:
+        """Writes the manifest of a new run, or adds today's source to that of a resumed one."""
+        manifest: dict[str, Any] = {
+            "format_version": FORMAT_VERSION,
+            "config": config.nest(self.settings).to_dict(),
+            "source_hash": provenance.source_hash(),
+            "git_commit": provenance.git_commit(),
+            "versions": provenance.versions(),
+            "device": device,
+            "earlier_source_hashes": [],
+        }
+        if self.manifest_path.exists():
+            old = self.manifest()
+            if old["source_hash"] == manifest["source_hash"]:
+                return
+            manifest["config"] = old["config"]
+            manifest["earlier_source_hashes"] = [*old["earlier_source_hashes"], old["source_hash"]]
+        files.write_json(self.manifest_path, manifest)
+
+
+@contextlib.contextmanager
+def open_for_training(
+    request: config.Request, workdir: Path | None, *, resume: bool = False, restart: bool = False
+) -> Iterator[Run]:
+    """Locks the folder, having checked that training there would mix up or lose nothing."""
+    if resume and restart:
+        raise UserError("--resume keeps the old run and --restart moves it aside. Choose one.")
+    run = Run(workdir or request.default_workdir, request.settings)
+    if run.folder.is_file():
+        raise UserError(f"{run.folder} is a file. Give a folder as --workdir.")
+    run.folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(run.folder / ".lock", blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise UserError(
+            f"Another process is training in {run.folder}. Wait for it, or use another --workdir."
+        ) from None
+    try:
+        _check_trainable(run, resume, restart)
+        yield run
+    finally:
+        lock.release()
+
+
+def open_trained(request: config.Request, workdir: Path | None) -> Run:
+    """Opens a run to use its models. A named workdir supplies the training settings."""
+    run = Run(workdir or request.default_workdir, request.settings)
+    if not run.manifest_path.is_file():
+        raise UserError(f"No trained run in {run.folder}. {HOW_TO_TRAIN}")
+    asked = training_settings(request.settings)
+    if workdir is not None:
+        asked = {name: asked[name] for name in asked.keys() & {"system", *request.overridden}}
+    _refuse_conflicts(run, asked, "Drop the override, or name the run to use with --workdir.")
+    if run.manifest()["source_hash"] != provenance.source_hash():
+        print(f"The source has changed since {run.folder} was trained; using its checkpoint.")
+    return Run(run.folder, request.settings | training_settings(run.recorded_settings()))
+
+
+HOW_TO_TRAIN = "Run experiments/train_wm.py (cwm-train) with the same --config and --workdir first."
+
+
+def _check_trainable(run: Run, resume: bool, restart: bool) -> None:
+    if not run.manifest_path.exists():
+        if taken := [name for name in _ENTRIES if (run.folder / name).exists()]:
+            raise UserError(
+                f"{run.folder} holds {taken[0]} but no config.json, so it is not a run to continue."
+                " Use another --workdir."
+            )
+        return
+    source_hash = run.manifest()["source_hash"]
+    if restart:
+        _move_aside(run.folder.resolve())
+        return
+    fix = "Use another --workdir, or --restart to move the old run aside."
+    _refuse_conflicts(run, training_settings(run.settings), fix)
+    if source_hash != provenance.source_hash() and not resume:
+        raise UserError(
+            f"The source has changed since {run.folder} was made."
+            " Pass --resume to keep its data and"
+            " checkpoints, or --restart to move it aside and train afresh."
+        )
+
+
+def _refuse_conflicts(run: Run, asked: Settings, fix: str) -> None:
+    recorded = run.recorded_settings()
+    if asked["system"] != recorded.get("system"):
+        asked = {"system": asked["system"]}
+    conflicts = [
+        f"{name} is {recorded.get(name)!r}, not {value!r}"
+        for name, value in sorted(asked.items())
+        if recorded.get(name) != value
+    ]
+    if conflicts:
+        raise UserError(f"{run.folder} has other training settings: {'; '.join(conflicts)}.\n{fix}")
+
+
+def _move_aside(folder: Path) -> None:
+    siblings = (folder.with_name(f"{folder.name}.old{number}") for number in itertools.count(1))
+    aside = next(sibling for sibling in siblings if not sibling.exists())
+    aside.mkdir()
+    for name in _ENTRIES:
+        if (folder / name).exists():
+            shutil.move(folder / name, aside / name)
+    print(f"Moved the old run to {aside}")

@@ -1,0 +1,109 @@
+"""Which fields a system's config has, and which values they take. Checking needs no JAX."""
+
+import dataclasses
+import difflib
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from experiments.harness.errors import UserError
+
+Settings = dict[str, Any]
+"""A config as a flat mapping, such as {"train.steps": 4000}."""
+
+_KINDS = {int: "a whole number", float: "a number"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Number:
+    kind: type[int] | type[float]
+    low: float
+    high: float = math.inf
+
+    def __call__(self, value: Any) -> float:
+        span = (
+            f"at least {self.low:,}"
+            if self.high == math.inf
+            else f"from {self.low:,} to {self.high:,}"
+        )
+        problem = ValueError(f"must be {_KINDS[self.kind]}, {span}")
+        try:
+            number = float(value)
+        except (TypeError, ValueError, OverflowError):
+            raise problem from None
+        if isinstance(value, bool) or not math.isfinite(number) or self.kind(number) != number:
+            raise problem
+        if not self.low <= number <= self.high:
+            raise problem
+        return self.kind(number)
+
+
+@dataclasses.dataclass(frozen=True)
+class Choice:
+    options: tuple[str, ...]
+
+    def __call__(self, value: Any) -> str:
+        name = str(value).strip().lower()
+        if name not in self.options:
+            raise ValueError(f"must be one of: {', '.join(self.options)}")
+        return name
+
+
+@dataclasses.dataclass(frozen=True)
+class AgentList:
+    """Comma-separated agent names."""
+
+    options: tuple[str, ...]
+
+    def __call__(self, value: Any) -> str:
+        names = [name.strip() for name in str(value).lower().split(",") if name.strip()]
+        for name in names or [""]:
+            if name not in self.options:
+                raise UserError(f"Unknown agent {name!r}. Choose from: {', '.join(self.options)}.")
+        return ",".join(dict.fromkeys(names))
+
+
+Field = Callable[[Any], Any]
+"""Turns a value, typed or from a file, into a setting, or says in a ValueError what it must be."""
+
+SHARED_FIELDS: dict[str, Field] = {
+    "system": str,
+    "seed": Number(int, 0, 2**31 - 1),
+    "train.steps": Number(int, 1, 10**9),
+    "train.batch_size": Number(int, 1, 16_384),
+    "train.learning_rate": Number(float, 0),
+    "train.checkpoint_every": Number(int, 1),
+    "eval.split": Choice(("train", "val", "test")),
+    "eval.seed": Number(int, 0, 2**31 - 1),
+    "eval.episodes": Number(int, 1, 10**7),
+    "eval.batch_size": Number(int, 1, 65_536),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Schema:
+    fields: Mapping[str, Field]
+    check_together: Callable[[Settings], None]  # Raises UserError if valid values clash.
+
+    def parse(self, name: str, value: Any, origin: str) -> Any:
+        if name not in self.fields:
+            close = difflib.get_close_matches(name, self.fields, n=1)
+            hint = (
+                f"Did you mean {close[0]!r}?"
+                if close
+                else "docs/configuration.md lists the fields."
+            )
+            raise UserError(f"Unknown field {name!r} {origin}. {hint}")
+        try:
+            return self.fields[name](value)
+        except ValueError as error:
+            raise UserError(f"Bad value {value!r} for {name} {origin}: it {error}.") from None
+
+
+def training_settings(settings: Settings) -> Settings:
+    """The settings that decide what is learned. The others may change without retraining."""
+    return {
+        name: value
+        for name, value in settings.items()
+        if name.split(".")[0] in ("system", "seed", "data", "model", "train")
+    }

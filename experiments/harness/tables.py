@@ -1,0 +1,59 @@
+"""One table in every format. Text stays text in each."""
+
+import csv
+import dataclasses
+import io
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from tabulate import tabulate
+
+from experiments.harness import files
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    rows: list[dict[str, Any]]
+
+    def text(self) -> str:
+        return self._format("simple")
+
+    def html(self) -> str:
+        return self._format("html")
+
+    def markdown(self) -> str:
+        return self._format("github", lambda text: re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", text))
+
+    def latex(self) -> str:
+        return self._format("latex_booktabs").replace("–", "--")
+
+    def csv(self) -> str:
+        """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+        buffer = io.StringIO()
+        cells = self._cells(lambda text: re.sub(r"^(?=[=+@-])", "'", text))
+        csv.writer(buffer, lineterminator="\n").writerows(cells)
+        return buffer.getvalue()
+
+    def save(self, stem: Path) -> None:
+        for suffix, content in (
+            (".md", self.markdown()),
+            (".csv", self.csv()),
+            (".tex", self.latex()),
+        ):
+            files.write(stem.with_suffix(suffix), content.rstrip() + "\n")
+
+    def _format(self, style: str, escape: Callable[[str], str] = str) -> str:
+        return str(tabulate(self._cells(escape), "firstrow", style, disable_numparse=True))
+
+    def _cells(self, escape: Callable[[str], str]) -> list[list[str]]:
+        def cell(value: Any) -> str:
+            if isinstance(value, str):
+                return escape(" ".join(value.split()))
+            if isinstance(value, float):
+                return f"{value:.{3 if abs(value) < 10 else 1}f}"
+            return "–" if value is None else str(value)
+
+        header = list(self.rows[0])
+        return [list(map(cell, row)) for row in [header, *(row.values() for row in self.rows)]]

@@ -1,0 +1,129 @@
+"""The one train loop. A step's randomness depends on its number alone, so resuming is exact."""
+
+import dataclasses
+import functools
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+import optax
+from jaxtyping import Array, PRNGKeyArray
+
+from envs.protocol import split_key
+from experiments.harness import checkpoints, metrics
+from experiments.harness.datasets import Dataset
+from experiments.harness.errors import TrainingDivergedError
+from experiments.harness.progress import progress
+from experiments.harness.run_folder import Run
+
+Params = dict[str, Any]
+"""Each trained stage's parameters, by the stage's name."""
+
+_STEPS_PER_ROW = 25
+
+
+@dataclasses.dataclass(frozen=True)
+class Stage:
+    """One model to fit.
+
+    `prepare` turns the dataset and the earlier stages' parameters into this stage's data. `loss`
+    takes (parameters, that data, a key), draws its own batch, and returns (loss, named terms).
+    """
+
+    name: str
+    steps: int
+    optimiser: optax.GradientTransformation
+    init: Callable[[PRNGKeyArray], Any]
+    prepare: Callable[[Dataset, Params], Any]
+    loss: Callable[[Any, Any, PRNGKeyArray], tuple[Array, dict[str, Array]]]
+
+
+def muon(learning_rate: float, steps: int) -> optax.GradientTransformation:
+    """Muon (Adam for the vectors), with a short warm-up and a linear decay to zero."""
+    warm_up = min(50, steps // 4)
+    schedule = optax.join_schedules(
+        [
+            optax.linear_schedule(0.0, learning_rate, warm_up),
+            optax.linear_schedule(learning_rate, 0.0, steps - warm_up),
+        ],
+        [warm_up],
+    )
+    return optax.contrib.muon(
+        schedule, beta=0.9, weight_decay=0.02, ns_steps=3, preconditioning="aol", consistent_rms=0.2
+    )
+
+
+def is_finished(run: Run, stage: Stage) -> bool:
+    return stage.steps in checkpoints.steps(run.checkpoint_folder(stage.name))
+
+
+def trained_params(run: Run, stage: Stage) -> Any:
+    return checkpoints.restore(run.checkpoint_folder(stage.name), stage.steps)[0]
+
+
+def fit(run: Run, stage: Stage, data: Any) -> None:
+    """Trains the stage from its last checkpoint to its last step."""
+    folder, every = run.checkpoint_folder(stage.name), run.settings["train.checkpoint_every"]
+    stage_key = jax.random.fold_in(
+        split_key("train", run.settings["seed"]), zlib.crc32(stage.name.encode())
+    )
+    init_key, key = jax.random.split(stage_key)
+    params, optimiser_state = _initial_state(stage, init_key)
+    done = max(checkpoints.steps(folder), default=0)
+    if done:
+        params, leaves = checkpoints.restore(folder, done)
+        optimiser_state = jax.tree.unflatten(jax.tree.structure(optimiser_state), leaves)
+    state, data = jax.device_put(((params, optimiser_state), data))
+
+    rows, pending = [], []
+    with progress(f"training {stage.name}", stage.steps, "steps", done) as advance:
+        for step in range(done + 1, stage.steps + 1):
+            state, terms = _train_step(stage, state, data, key, step)
+            pending.append(terms)
+            saving = step % every == 0 or step == stage.steps
+            if saving or step % _STEPS_PER_ROW == 0:
+                rows.append(_summarise(stage, step, jax.device_get(pending)))
+                advance(len(pending))
+                pending = []
+            if saving:
+                if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state)):
+                    raise _diverged(stage, step, "a parameter")
+                metrics.extend(run.folder, stage.name, rows)
+                checkpoints.save(folder, step, *state)
+                rows = []
+
+
+@functools.partial(jax.jit, static_argnames="stage")
+def _initial_state(stage: Stage, key: PRNGKeyArray) -> tuple[Any, Any]:
+    params = stage.init(key)
+    return params, stage.optimiser.init(params)
+
+
+@functools.partial(jax.jit, static_argnames="stage", donate_argnames="state")
+def _train_step(
+    stage: Stage, state: tuple[Any, Any], data: Any, key: PRNGKeyArray, step: int
+) -> tuple[tuple[Any, Any], dict[str, Array]]:
+    params, optimiser_state = state
+    gradient_of = jax.value_and_grad(stage.loss, has_aux=True)
+    (loss, terms), gradient = gradient_of(params, data, jax.random.fold_in(key, step))
+    updates, optimiser_state = stage.optimiser.update(gradient, optimiser_state, params)
+    return (optax.apply_updates(params, updates), optimiser_state), {"loss": loss, **terms}
+
+
+def _summarise(stage: Stage, step: int, terms: list[dict[str, np.ndarray]]) -> dict[str, float]:
+    """The mean of each term over the steps that end at `step`."""
+    finite = np.isfinite([entry["loss"] for entry in terms])
+    if not finite.all():
+        raise _diverged(stage, step - len(terms) + 1 + int(finite.argmin()), "the loss")
+    return {"step": step} | {
+        name: float(np.mean([entry[name] for entry in terms])) for name in terms[0]
+    }
+
+
+def _diverged(stage: Stage, step: int, what: str) -> TrainingDivergedError:
+    return TrainingDivergedError(
+        f"Training stopped at step {step} of stage {stage.name!r}: {what} is not finite."
+        " Earlier checkpoints are kept. Try a lower train.learning_rate."
+    )

@@ -1,0 +1,1 @@
+"""The drone: perceive, select, plan."""

@@ -1,0 +1,129 @@
+"""The three diagnostics, measured on exploration flights through the evaluation split's scenes."""
+
+import functools
+from typing import Any
+
+import chex
+import jax
+import numpy as np
+import pandas as pd
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from envs.drone import airframe, camera, labels, policies, scenes
+from experiments.harness.chunks import map_in_chunks
+from experiments.harness.datasets import Dataset
+from experiments.systems.drone import data
+from planners import reaching
+from wm.latent import WorldModel
+
+ROLLOUT_TICKS = 10
+PROBE_TICKS = 5
+DIRECTIONS = {"forward": (1, 0), "backward": (-1, 0), "left": (0, 1), "right": (0, -1)}
+
+_FLIGHTS = 64
+_FRAMES_PER_CALL = 128
+
+
+@chex.dataclass(frozen=True)
+class _Sighting:
+    true_offset: Float[Array, "2"]
+    in_view: Bool[Array, ""]
+    offset: Float[Array, "2"]
+    displacement: Float[Array, "ticks 2"]
+
+
+class Diagnostics:
+    """Each method returns one row per measurement."""
+
+    def __init__(self, model: WorldModel, params: Any, key: PRNGKeyArray) -> None:
+        self._model, self._params, self._key = model, params, key
+        self._flights = flights = data.explore(key, range(_FLIGHTS))
+        ahead = np.arange(len(flights["flight"]))[:, None] + np.arange(ROLLOUT_TICKS)
+        self._commands = flights["command"].take(ahead, axis=0, mode="clip")
+        self._seen = self._look(flights, self._commands)
+
+    def perception(self) -> pd.DataFrame:
+        """The error in the target's perceived offset, in every frame."""
+        return pd.DataFrame(
+            {
+                "distance_m": np.linalg.norm(self._seen.true_offset, axis=-1),
+                "error_m": np.linalg.norm(self._seen.offset - self._seen.true_offset, axis=-1),
+                "in_view": self._seen.in_view,
+            }
+        )
+
+    def rollouts(self) -> pd.DataFrame:
+        """The error in the predicted offset, both predictors starting from the perceived one."""
+        starts = data.stretch_starts(self._flights, ROLLOUT_TICKS)
+        starts, ticks = starts[self._seen.in_view[starts]], np.arange(ROLLOUT_TICKS + 1)
+        displacements = {
+            "learned": self._seen.displacement[starts],
+            "integrator": np.asarray(reaching.integrate(self._commands[starts], airframe.TICK_S)),
+        }
+        kinds = np.array(policies.FLIGHT_KINDS)[self._flights["kind"][starts]]
+        frames = []
+        for predictor, moved in displacements.items():
+            predicted = self._seen.offset[starts, None] - np.pad(moved, ((0, 0), (1, 0), (0, 0)))
+            error = np.linalg.norm(
+                predicted - self._seen.true_offset[starts[:, None] + ticks], axis=-1
+            )
+            columns = {
+                "kind": kinds.repeat(len(ticks)),
+                "time_s": np.tile(ticks * airframe.TICK_S, len(starts)),
+            }
+            frames.append(
+                pd.DataFrame(columns | {"predictor": predictor, "error_m": error.ravel()})
+            )
+        return pd.concat(frames)
+
+    def direction_probe(self) -> pd.DataFrame:
+        """How far one command, held for a second from a hover, is predicted to go and does go."""
+        in_view = np.flatnonzero(self._seen.in_view)
+        rows = in_view[np.linspace(0, len(in_view) - 1, _FRAMES_PER_CALL).astype(int)]
+        starts = {name: column[rows] for name, column in self._flights.items()}
+        frames = []
+        for name, direction in DIRECTIONS.items():
+            command = airframe.MAX_SPEED_M_S * np.array(direction, np.float32)
+            state, flown = jax.device_get(_hold(starts["position"], command, self._key))
+            held = np.tile(command, (len(rows), ROLLOUT_TICKS, 1))
+            predicted = self._look(starts | {"state": state}, held).displacement[:, PROBE_TICKS - 1]
+            distances = {"predicted_m": predicted @ direction, "true_m": flown @ direction}
+            commanded_m = airframe.MAX_SPEED_M_S * PROBE_TICKS * airframe.TICK_S
+            frames.append(pd.DataFrame(distances | {"direction": name, "commanded_m": commanded_m}))
+        return pd.concat(frames)
+
+    def _look(self, frames: Dataset, commands: np.ndarray) -> Any:
+        look = functools.partial(_look, self._model, self._params)
+        return map_in_chunks(look, frames | {"commands": commands}, _FRAMES_PER_CALL)
+
+
+@functools.partial(jax.jit, static_argnames="model")
+def _look(model: WorldModel, params: Any, frames: dict[str, Array]) -> _Sighting:
+    def look(frame: dict[str, Array]) -> _Sighting:
+        scene = scenes.Scene(**{name: frame[name] for name in scenes.Scene.__annotations__})
+        colour, truth = scene.colour[frame["target"]], labels.label(scene, frame["position"])
+        bound = model.bind(params)
+        latent = bound.encode(camera.view(scene, frame["position"])[None], frame["state"][None])[0]
+        return _Sighting(
+            true_offset=truth.offset[colour],
+            in_view=truth.in_view[colour],
+            offset=bound.offsets(latent)[colour],
+            displacement=bound.displacement(latent, frame["commands"][None], colour)[0],
+        )
+
+    return jax.vmap(look)(frames)
+
+
+@jax.jit
+def _hold(positions: Array, command: Array, key: PRNGKeyArray) -> tuple[Array, Array]:
+    """The sensed state of a hover at each position, and how far the simulator then flies."""
+
+    def hold(position: Array, key: PRNGKeyArray) -> tuple[Array, Array]:
+        keys = jax.random.split(key, PROBE_TICKS + 1)
+        start = airframe.hovering(position, keys[0])
+        end, _ = jax.lax.scan(
+            lambda flight, key: airframe.fly(flight, command, key), start, keys[1:]
+        )
+        return airframe.sense(start), (end.position - position)[:2]
+
+    return jax.vmap(hold)(positions, jax.random.split(key, len(positions)))

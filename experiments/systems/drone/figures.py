@@ -1,0 +1,165 @@
+"""The drone's sections of the report."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from ml_collections import ConfigDict
+
+from envs.drone import task
+from experiments.harness import plotting, runner
+from experiments.harness.report import Section
+from experiments.harness.statistics import Rate
+from experiments.harness.system import eval_agents, eval_key, eval_slots
+from experiments.harness.tables import Table
+from experiments.harness.train_loop import Params
+from experiments.systems.drone import agents, drawing, training
+from experiments.systems.drone.diagnostics import Diagnostics
+
+Flights = list[tuple[dict[str, Any], runner.Tick]]
+
+_PAIRS_SHOWN = 3
+_DISTANCE_BANDS_M = (0, 1, 2, 3, 4, np.inf)
+
+
+def sections(config: ConfigDict, params: Params) -> Iterator[Section]:
+    pilots = {name: agents.make(name, config, params) for name in eval_agents(config)}
+    shown = range(min(2 * _PAIRS_SHOWN, config.eval.episodes))
+    flights = {
+        name: runner.record(task.DroneEnv(), pilot, eval_key(config), shown, eval_slots(config))
+        for name, pilot in pilots.items()
+    }
+    name = "latent" if "latent" in pilots else next(iter(pilots))
+    row, ticks = flights[name][0]
+    title = f"{name}, sent to the {drawing.pillar_name(drawing.scene_of(ticks), 0)}"
+    gif = drawing.animate(pilots[name], ticks, title, row["outcome"])
+    yield Section("flight", "One flight", "Episode 0, at twice the real speed.", gif=gif)
+    yield _from_above(flights)
+    diagnostics = Diagnostics(training.world_model(config), params["world_model"], eval_key(config))
+    yield _perception(diagnostics.perception())
+    yield _rollouts(diagnostics.rollouts())
+    yield _direction_probe(diagnostics.direction_probe())
+
+
+def _from_above(flights: dict[str, Flights]) -> Section:
+    pairs = (len(next(iter(flights.values()))) + 1) // 2
+    figure, axes = plotting.panels(len(flights) * pairs, (3.3, 2.1), per_row=pairs)
+    for index, (name, own) in enumerate(flights.items()):
+        for row, ticks in own:
+            pair, target = divmod(row["episode"], 2)
+            panel, scene, path = (
+                axes[index * pairs + pair],
+                drawing.scene_of(ticks),
+                drawing.path_of(ticks),
+            )
+            if target == 0:
+                drawing.draw_scene(panel, scene)
+                panel.set(xticks=[], yticks=[], ylabel=name if pair == 0 else "")
+                panel.set_title(
+                    f"episodes {2 * pair} and {2 * pair + 1}" if index == 0 else "",
+                    fontsize="medium",
+                )
+            panel.plot(*path[:, :2].T, color=drawing.pillar_rgb(scene, target))
+            panel.plot(*path[-1, :2], "k." if row["success"] else "kx")
+    caption = (
+        "The first pairs. A path has its target's colour,"
+        " and ends in a dot for a success or a cross"
+        " for a failure. The pale discs are the goal circles, of radius 0.4 m."
+    )
+    return Section("flights", "Flights from above", caption, figure=figure)
+
+
+def _perception(frames: pd.DataFrame) -> Section:
+    rows = [
+        {
+            "distance to the goal (m)": f"{band.left:g}–{band.right:g}".replace("–inf", " or more"),
+            "frames": len(group),
+            "target in view": Rate.of(group["in_view"]),
+            "median error, all frames (m)": float(group["error_m"].median()),
+            "median error, in view (m)": float(seen.median()) if len(seen) else None,
+            "under 0.4 m, in view": Rate.of(seen < 0.4),
+        }
+        for band, group in frames.groupby(
+            pd.cut(frames["distance_m"], _DISTANCE_BANDS_M, right=False), observed=True
+        )
+        for seen in [group["error_m"][group["in_view"]]]
+    ]
+    visible = frames[frames["in_view"]]
+    spread = (
+        visible.groupby(visible["distance_m"] // 0.5 * 0.5 + 0.25)["error_m"]
+        .quantile([0.1, 0.5, 0.9])
+        .unstack()
+    )
+    figure, (panel,) = plotting.panels(1, (6.5, 3.2))
+    panel.fill_between(
+        spread.index, spread[0.1], spread[0.9], alpha=0.2, label="10th to 90th percentile"
+    )
+    panel.plot(spread[0.5], marker=".", label="median")
+    panel.set(
+        xlabel="distance to the goal (m)",
+        ylabel="error with the target in view (m)",
+        ylim=(0, None),
+    )
+    panel.legend(frameon=False)
+    caption = (
+        "The error in the perceived offset to the hover point, before filtering, over expert and"
+        " exploration flights. Frames of one flight are not independent,"
+        " so the intervals are narrow."
+    )
+    return Section("perception", "Perception error", caption, Table(rows), figure)
+
+
+def _rollouts(errors: pd.DataFrame) -> Section:
+    medians = errors.groupby(["kind", "predictor", "time_s"])["error_m"].median()
+    kinds = [kind for kind in ("expert", "random_walk") if kind in medians]
+    figure, axes = plotting.panels(len(kinds))
+    rows = []
+    for panel, kind in zip(axes, kinds, strict=True):
+        for predictor in ("learned", "integrator"):
+            curve = medians[kind, predictor]
+            panel.plot(curve, marker=".", label=predictor)
+            at = {f"at {time:g} s (m)": float(error) for time, error in curve.iloc[::5].items()}
+            rows.append({"flights": kind, "predictor": predictor, **at})
+        panel.set(
+            title=kind,
+            xlabel="time ahead (s)",
+            ylabel="median error (m)",
+            ylim=(0, 1.1 * medians.max()),
+        )
+        panel.legend(frameon=False)
+    caption = (
+        "The error in the predicted offset under the recorded commands, from the perceived offset."
+    )
+    return Section("rollouts", "Rollout error", caption, Table(rows), figure)
+
+
+def _direction_probe(probes: pd.DataFrame) -> Section:
+    means = probes.groupby("direction", sort=False).mean()
+    figure, (panel,) = plotting.panels(1, (6.5, 3.0))
+    ratios = (probes["predicted_m"] / probes["true_m"]).groupby(probes["direction"], sort=False)
+    panel.axhspan(0.9, 1.1, color="tab:green", alpha=0.12, linewidth=0)
+    panel.boxplot(
+        [values for _, values in ratios],
+        tick_labels=list(means.index),
+        whis=(5, 95),
+        showfliers=False,
+    )
+    panel.set(ylabel="predicted / true distance")
+    rows = [
+        {
+            "direction": direction,
+            "predicted (m)": float(mean["predicted_m"]),
+            "true (m)": float(mean["true_m"]),
+            "predicted / true": float(mean["predicted_m"] / mean["true_m"]),
+            "predicted / commanded": float(mean["predicted_m"] / mean["commanded_m"]),
+        }
+        for direction, mean in means.iterrows()
+    ]
+    caption = (
+        "One command of 0.5 m/s, held for 1 s from a hover:"
+        " the learned dynamics against the simulator."
+        " The table has means; the boxes span the 5th to 95th percentile of single flights,"
+        " drift included."
+    )
+    return Section("direction_probe", "Direction probe", caption, Table(rows), figure)

@@ -1,0 +1,17 @@
+"""The drone, as the harness sees it."""
+
+from envs.drone.task import DroneEnv
+from experiments.harness.system import System
+from experiments.systems.drone import agents, data, demo, figures, scoring, training
+
+SYSTEM = System(
+    title="The drone: perceive, select, plan",
+    shards=data.shards,
+    collect=data.collect,
+    stages=training.stages,
+    environment=lambda config: DroneEnv(),
+    agent=agents.make,
+    columns=scoring.columns,
+    sections=figures.sections,
+    demo=demo.demo,
+)

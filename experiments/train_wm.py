@@ -1,0 +1,33 @@
+"""Collects data, trains the models, evaluates every agent and writes the report.
+
+    python experiments/train_wm.py --config=configs/drone.py
+    cwm-train --config=drone --config.seed=1
+
+An interrupted run resumes when given the same command, and a finished one is reused.
+"""
+
+from absl import flags
+
+from experiments import systems
+from experiments.harness import cli, config, run_folder
+
+
+def main() -> None:
+    values = cli.config_flags()
+    flags.DEFINE_bool("resume", False, "Continue a run although the source has changed.", values)
+    flags.DEFINE_bool("restart", False, "Move the old run aside and train afresh.", values)
+
+    def train(overrides: dict[str, str]) -> None:
+        request = config.load(values.config, overrides, systems.schema)
+        with run_folder.open_for_training(
+            request, cli.path(values.workdir), resume=values.resume, restart=values.restart
+        ) as run:
+            from experiments.harness import pipeline  # Loads JAX, so bad input is refused first.
+
+            pipeline.train(systems.load(run.settings["system"]), run)
+
+    cli.run(__doc__, values, train)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Search over callables. Nothing here knows about networks or simulators."""

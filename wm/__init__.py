@@ -1,0 +1,1 @@
+"""Learned models of a world, and their losses."""

@@ -1,0 +1,112 @@
+"""A latent world model: an encoder, dynamics in its latent space, and heads that read it."""
+
+from collections.abc import Callable
+
+import chex
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Float, UInt8
+
+from wm.encoders import PatchEncoder
+
+Latent = Float[Array, "batch latent"]
+
+
+@chex.dataclass(frozen=True)
+class Readout:
+    """What the heads read from a latent: the robot's state, and three facts about every goal."""
+
+    state: Float[Array, "... state"]
+    offset: Float[Array, "... goals 2"]
+    in_view_logit: Float[Array, "... goals"]
+    shape_logits: Float[Array, "... goals shapes"]
+
+
+class WorldModel(nn.Module):
+    """No sentence enters: the model describes every goal, and something else picks one."""
+
+    goals: int
+    shapes: int
+    state_size: int
+    latent_size: int = 64
+    encoder_width: int = 128
+    dynamics_width: int = 128
+
+    def setup(self) -> None:
+        self.image_encoder = PatchEncoder(self.encoder_width)
+        self.state_encoder = nn.Sequential([nn.Dense(32), nn.silu])
+        self.fusion = nn.Sequential(
+            [
+                nn.Dense(self.encoder_width),
+                nn.LayerNorm(),
+                nn.silu,
+                nn.Dense(self.latent_size),
+                nn.LayerNorm(),
+            ]
+        )
+        self.from_latent = nn.Dense(self.dynamics_width)
+        self.from_action = nn.Dense(self.dynamics_width, use_bias=False)
+        self.to_change = nn.Dense(self.latent_size, kernel_init=nn.initializers.zeros)
+        self.norm = nn.LayerNorm()
+        self.offset_head = nn.Dense(2 * self.goals, kernel_init=nn.initializers.zeros)
+        self.other_heads = nn.Dense(self.state_size + self.goals * (1 + self.shapes))
+
+    def __call__(self, image: Array, state: Array, action: Array) -> Readout:
+        """Predicts one step ahead, which touches every parameter."""
+        return self.read(self.step(self.encode(image, state), action))
+
+    def encode(
+        self, image: UInt8[Array, "batch height width 3"], state: Float[Array, "batch state"]
+    ) -> Latent:
+        chex.assert_shape(state, (len(image), self.state_size))
+        features = [self.image_encoder(image), self.state_encoder(state)]
+        return self.fusion(jnp.concatenate(features, axis=-1))
+
+    def step(self, latent: Latent, action: Float[Array, "batch action"]) -> Latent:
+        """z′ = LayerNorm(z + f(z, a))."""
+        hidden = nn.relu(self.from_latent(latent) + self.from_action(action))
+        return self.norm(latent + self.to_change(hidden))
+
+    def unroll(
+        self, latent: Latent, actions: Float[Array, "batch horizon action"]
+    ) -> Float[Array, "batch horizon latent"]:
+        """The latent after each action."""
+        return self._scan(latent, actions, lambda model, latent: latent)
+
+    def displacement(
+        self,
+        latent: Float[Array, " latent"],
+        actions: Float[Array, "samples horizon action"],
+        goal: Array,
+    ) -> Float[Array, "samples horizon 2"]:
+        """How far each sequence moves the robot: head(z₀) − head(zₖ), for one goal's offset."""
+
+        def offset(model: WorldModel, latent: Array) -> Array:
+            return model.offsets(latent)[..., goal, :]
+
+        starts = jnp.broadcast_to(latent, (len(actions), self.latent_size))
+        return offset(self, latent) - self._scan(starts, actions, offset)
+
+    def offsets(self, latent: Float[Array, "... latent"]) -> Float[Array, "... goals 2"]:
+        return self.offset_head(latent).reshape(*latent.shape[:-1], self.goals, 2)
+
+    def read(self, latent: Float[Array, "... latent"]) -> Readout:
+        state, per_goal = jnp.split(self.other_heads(latent), [self.state_size], axis=-1)
+        per_goal = per_goal.reshape(*latent.shape[:-1], self.goals, 1 + self.shapes)
+        return Readout(
+            state=state,
+            offset=self.offsets(latent),
+            in_view_logit=per_goal[..., 0],
+            shape_logits=per_goal[..., 1:],
+        )
+
+    def _scan(
+        self, latent: Latent, actions: Array, output: Callable[["WorldModel", Latent], Array]
+    ) -> Array:
+        def advance(model: WorldModel, latent: Latent, action: Array) -> tuple[Latent, Array]:
+            latent = model.step(latent, action)
+            return latent, output(model, latent)
+
+        return nn.scan(advance, variable_broadcast="params", in_axes=1, out_axes=1)(
+            self, latent, actions
+        )[1]
