@@ -15,7 +15,7 @@ Vector = tuple[Array, Array, Array]
 Hit = tuple[Array, Vector]
 
 
-def dot(a: Vector, b: Vector) -> Array:
+def dot(a: Vector | Array, b: Vector | Array) -> Array:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 

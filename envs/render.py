@@ -112,7 +112,7 @@ def _to_bytes(channels: list[Array]) -> UInt8[Array, "height width 3"]:
 
 
 def _into_frame(rotation: Float[Array, "3 3"], vector: Vector | Array) -> Vector:
-    x, y, z = (sum(rotation[j, i] * vector[j] for j in range(3)) for i in range(3))
+    x, y, z = (primitives.dot(axis, vector) for axis in rotation.T)
     return x, y, z
 
 

@@ -71,7 +71,7 @@ def plan(
 
     start = state.warm_start
     noise = jax.random.normal(key, (settings.rounds, settings.samples, *start.shape))
-    carry = (start, jnp.full_like(start, settings.initial_std), start)
+    carry: tuple[Array, ...] = (start, jnp.full_like(start, settings.initial_std), start)
     (_, _, best), (costs, candidates) = jax.lax.scan(refine, carry, noise)
     info = Info(
         actions=best, cost=costs[-1], failed=jnp.isinf(costs[-1]), candidates=candidates[-1]

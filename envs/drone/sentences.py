@@ -1,6 +1,7 @@
 """The sentences that name a target, and the test of whether a user's sentence can be trusted."""
 
 import dataclasses
+import itertools
 import re
 import unicodedata
 
@@ -24,15 +25,16 @@ _SHAPE_WORDS = {
     **dict.fromkeys("box cube cuboid block crate square rectangular".split(), "box"),
     **dict.fromkeys("cylinder cylindrical tube barrel round".split(), "cylinder"),
 }
+_THINGS = frozenset([*SHAPES, *"pillar column post pole tower object thing one".split()])
 _NEGATIONS = frozenset(
-    """not no never neither nor dont doesnt cant cannot wont isnt shouldnt mustnt avoid except
+    """not no non never neither nor dont doesnt cant cannot wont isnt shouldnt mustnt avoid except
     without away ignore skip instead other but rather""".split()
 )
 # Set phrases whose words would change the meaning if they stood alone.
 _IDIOMS = re.compile(
     r"\b(if (you (dont|do not|wouldnt|would not) mind|its not too much trouble"
     r"|it is not too much trouble|it isnt too much trouble)|no (rush|hurry|worries)"
-    r"|right (away|now)|straight away|all right|in advance|next to|by all means|sorry but)\b"
+    r"|right (away|now)|straight away|all right|in advance|by all means|sorry but)\b"
 )
 # Any other word might change the meaning ("behind", "left", "purple"), and is refused.
 _HARMLESS = frozenset(
@@ -45,11 +47,11 @@ _HARMLESS = frozenset(
     love lovely madam make many mate may maybe me might mind moment morning afternoon evening most
     moving much my navigate near need nice nicely now object obliged oh ok okay on once one onward
     over pal pardon park perhaps pillar please pleased pls plz pole possible possibly post pretty
-    proceed quadcopter quadrotor quick quickly reach ready really request robot safely
-    second shall should simply sir slowly so soon sorry stay steer straight sure take target
-    terribly thank thanks that then there thing this thx time today too towards tower travel trouble try
-    uh um up us very visit wait want was way we well when whenever whether which will wish
-    wonder wonderful wondering would ya yes you youd your youre yourself""".split()
+    proceed quadcopter quadrotor quick quickly reach ready really request robot safely second shall
+    should simply sir slowly so soon sorry stay steer straight sure take target terribly thank
+    thanks that then there thing this thx time today too towards tower travel trouble try uh um up
+    us very visit wait want was way we well when whenever whether which will wish wonder wonderful
+    wondering would ya yes you youd your youre yourself""".split()
 )
 
 
@@ -102,6 +104,10 @@ def read(text: str) -> Request:
             raise UntrustedSentenceError(
                 f"the sentence names more than one {kind} ({', '.join(named)})"
             )
+    # "The pillar near the red box" speaks of two things, and means the one with no colour.
+    things = [is_thing for is_thing, _ in itertools.groupby(word in _THINGS for word in words)]
+    if sum(things) > 1 and not unknown:
+        raise UntrustedSentenceError("the sentence speaks of more than one thing")
     if unknown:
         raise UntrustedSentenceError(
             f"the selector does not know the word {unknown[0]!r}, which may change the meaning"

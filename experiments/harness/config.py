@@ -67,7 +67,7 @@ def label(stem: str, settings: Settings, base: Settings) -> str:
     """A folder name: the stem, then each setting that differs from `base`."""
     changed = {name: value for name, value in sorted(settings.items()) if value != base.get(name)}
     text = "".join(f"-{name}={value}" for name, value in changed.items())
-    safe = re.sub(r"[^\w.,=+-]", "_", text)[:_MAX_LABEL_CHARACTERS]
+    safe = re.sub(r"[^\w.,=+-]", "_", text, flags=re.ASCII)[:_MAX_LABEL_CHARACTERS]
     return stem + (safe if safe == text else f"{safe}-{digest(changed)[:8]}")
 
 
@@ -76,7 +76,7 @@ def digest(value: Any) -> str:
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> Settings:
-    flat = {}
+    flat: Settings = {}
     for name, value in nested.items():
         is_group = isinstance(value, Mapping)
         flat |= flatten(value, f"{prefix}{name}.") if is_group else {f"{prefix}{name}": value}

@@ -6,7 +6,7 @@ import platformdirs
 
 def start() -> str:
     """Turns on the per-user compilation cache, then prints and returns the device in use."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update(
             "jax_compilation_cache_dir", str(platformdirs.user_cache_path("cascade-wm") / "jax")
         )

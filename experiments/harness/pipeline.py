@@ -24,7 +24,8 @@ def train(system: System, run: Run) -> None:
 def fit(system: System, run: Run) -> Params:
     config = nest(run.settings)
     datasets.verify(run.data_folder)
-    dataset, params = None, {}
+    dataset: datasets.Dataset = {}
+    params: Params = {}
     for stage in system.stages(config):
         if not train_loop.is_finished(run, stage):
             make_shard = functools.partial(system.collect, config)

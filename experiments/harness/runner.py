@@ -58,7 +58,7 @@ def play(
     waiting = iter(episodes)
     numbers, running = np.zeros(slots, np.int32), np.zeros(slots, bool)
     returns, failures = np.zeros(slots), np.zeros(slots, int)
-    recorded: dict[int, list[Tick]] = collections.defaultdict(list)
+    recorded: dict[np.integer, list[Tick]] = collections.defaultdict(list)
     while True:
         fresh = np.zeros(slots, bool)
         for slot, number in zip(np.flatnonzero(~running), waiting, strict=False):
@@ -74,7 +74,7 @@ def play(
         counted = running & (np.cumsum(over, axis=0) - over == 0)
         returns += np.sum(status.reward, axis=0, where=counted)
         failures += np.sum(failed, axis=0, where=counted)
-        for slot in np.flatnonzero(running) if record else ():
+        for slot in np.flatnonzero(running & record):
             recorded[slot].append(_take(ticks, (counted[:, slot], slot)))
         for tick, slot in np.argwhere(counted & over):
             running[slot] = False

@@ -112,10 +112,9 @@ class Latent(Integrator):
     def predict(
         self, percept: Percept, commands: cem.Candidates
     ) -> Float[Array, "samples horizon 2"]:
-        params = self.params["world_model"]
-        return self.model.apply(
-            params, percept.latent, commands, percept.colour, method="displacement"
-        )
+        assert percept.latent is not None and percept.colour is not None
+        model = self.model.bind(self.params["world_model"])
+        return model.displacement(percept.latent, commands, percept.colour)
 
 
 def make(name: str, config: ConfigDict, params: Params) -> Agent:

@@ -49,7 +49,7 @@ def draw_batch(flights: dict[str, Array], key: PRNGKeyArray, size: int, unroll: 
         later_tick=later_tick,
         action=flights["command"][rows[:, :-1]],
         state=flights["state"][rows],
-        **jax.vmap(jax.vmap(labels.label, (None, 0)))(scene, path),
+        **vars(jax.vmap(jax.vmap(labels.label, (None, 0)))(scene, path)),
     )
 
 
@@ -68,7 +68,7 @@ def _world_model_stage(config: ConfigDict) -> Stage:
         params: Any, flights: dict[str, Array], key: PRNGKeyArray
     ) -> tuple[Array, dict[str, Array]]:
         batch = draw_batch(flights, key, train.batch_size, train.unroll)
-        return model.apply(params, batch, train.displacement_weight, method=unrolled_loss)
+        return unrolled_loss(model.bind(params), batch, train.displacement_weight)
 
     return Stage(
         "world_model",

@@ -1,0 +1,199 @@
+import collections
+import logging
+import re
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from envs.drone import airframe, scenes, sentences, task
+from envs.protocol import split_key
+from experiments import systems
+from experiments.harness import config, metrics, pipeline, runner
+from experiments.harness.errors import UserError
+from experiments.harness.run_folder import Run
+from experiments.harness.system import DemoRequest
+from experiments.systems.drone import agents, data, demo, scoring, training
+from experiments.systems.drone.diagnostics import Diagnostics
+
+KEY = split_key("val", 0)
+SCENE = "red box 2.0 1.0; blue cylinder 2.5 -0.8"
+SMALL = {
+    "data.flights": 128,
+    "train.steps": 1000,
+    "train.batch_size": 32,
+    "train.checkpoint_every": 1000,
+    "planner.samples": 64,
+}
+
+pytestmark = pytest.mark.xdist_group("drone")
+
+
+@pytest.fixture(scope="module")
+def small(drone, tmp_path_factory):
+    """A model trained for about half a minute: its run, config and parameters."""
+    run = Run(tmp_path_factory.mktemp("small"), drone.settings(**SMALL))
+    run.record("cpu")
+    return run, config.nest(run.settings), pipeline.fit(systems.load("drone"), run)
+
+
+def actions(env, agent):
+    return [ticks.decision.action for _, ticks in runner.record(env, agent, KEY, range(4), slots=4)]
+
+
+def test_a_small_model_learns_to_see_predict_and_fly(small):
+    run, cfg, params = small
+    losses = [row["loss"] for row in metrics.read(run.folder) if row["stage"] == "world_model"]
+    assert losses[-1] < 0.25 * losses[0]
+    diagnostics = Diagnostics(training.world_model(cfg), params["world_model"], KEY)
+    assert diagnostics.perception().query("distance_m < 1")["error_m"].median() < 0.15
+    probe = diagnostics.direction_probe().groupby("direction").mean()
+    np.testing.assert_allclose(probe["predicted_m"] / probe["true_m"], 1, atol=0.2)
+    for name in ("integrator", "latent", "oracle", "expert"):
+        played = runner.play(
+            task.DroneEnv(), agents.make(name, cfg, params), KEY, range(20), slots=4
+        )
+        assert sum(episode.row["success"] for episode in played) >= 17, name
+
+
+@pytest.mark.parametrize("name", ["integrator", "latent"])
+def test_the_sentence_reaches_the_motors_only_through_the_selected_colour(small, name):
+    _, cfg, params = small
+    scene = demo.parse_scene(SCENE)
+
+    def flown(words, params=params):
+        mission = task.Mission(
+            scene=scene, target=np.int32(0), sentence=sentences.bag_of_words(words.split())
+        )
+        return actions(task.DroneEnv(mission), agents.make(name, cfg, params))
+
+    red, blue = flown("go to the red box"), flown("go to the blue box")
+    chex.assert_trees_all_equal(red, flown("hover in front of the red cylinder"))
+    assert red[0][:10, 1].mean() > 0 > blue[0][:10, 1].mean()
+    # A selector that hears red as blue and blue as red swaps the flights exactly.
+    swapped = jax.tree.map(
+        lambda w: w[:, [1, 0, 2, 3]] if w.shape[1] == 4 else w, params["selector"]
+    )
+    chex.assert_trees_all_equal(red, flown("go to the blue box", params | {"selector": swapped}))
+
+
+class Lying(task.DroneEnv):
+    def truth(self, state):
+        return jax.tree.map(lambda leaf: 1 - leaf, super().truth(state))
+
+
+@pytest.mark.parametrize(
+    ("name", "reads_truth"), [("integrator", False), ("latent", False), ("oracle", True)]
+)
+def test_corrupting_ground_truth_changes_no_learned_agents_action(small, name, reads_truth):
+    agent = agents.make(name, *small[1:])
+    honest, lied_to = (np.concatenate(actions(env, agent)) for env in (task.DroneEnv(), Lying()))
+    assert np.array_equal(honest, lied_to) != reads_truth
+
+
+def test_an_agent_with_no_finite_plan_hovers_and_the_row_counts_it(small):
+    agent = agents.make("oracle", *small[1:])
+    agent = agent.replace(reach=agent.reach.replace(terminal_weight=float("nan")))
+    ((row, ticks),) = runner.record(task.DroneEnv(), agent, KEY, [0], slots=4)
+    assert (row["outcome"], row["planner_failures"]) == ("timeout", 150)
+    assert not ticks.decision.action.any()
+
+
+class Diverging(task.DroneEnv):
+    """Blows up the second flight of every pair."""
+
+    def step(self, state, action):
+        kick = jnp.where((state.mission.target == 1) & (state.tick == 5), jnp.inf, 0)
+        return super().step(
+            state.replace(flight=state.flight.replace(qvel=state.flight.qvel + kick[:, None])),
+            action,
+        )
+
+
+def test_diverged_flights_never_enter_the_data(monkeypatch):
+    monkeypatch.setattr(task, "DroneEnv", Diverging)
+    flights = data.explore(KEY, range(100))
+    assert set(flights["flight"]) == set(range(0, 100, 2))
+    assert set(flights["kind"]) == {0, 1, 2, 3}
+    starts = data.stretch_starts(flights, 8)
+    moved = flights["position"][starts + 8, :2] - flights["position"][starts, :2]
+    commanded = airframe.TICK_S * flights["command"][starts[:, None] + np.arange(8)].sum(1)
+    assert np.abs(moved - commanded).max() < 0.3  # No stretch spans two flights.
+
+
+def test_each_jitted_function_compiles_once(drone, tmp_path, caplog):
+    jax.clear_caches()
+    run = Run(
+        tmp_path, drone.settings(**{"data.flights": 300, "eval.episodes": 9, "eval.batch_size": 4})
+    )
+    with jax.log_compiles(), caplog.at_level(logging.WARNING):
+        pipeline.train(systems.load("drone"), run)
+    compiled = collections.Counter(re.findall(r"Compiling jit\((\w+)\)", caplog.text))
+    stages, pilots = 2, 3  # The pilots are the explorer, `latent` and `expert`.
+    expected = {
+        "_initial_state": stages,
+        "_train_step": stages,
+        "_empty_slots": pilots,
+        "_advance": pilots,
+    }
+    expected |= dict.fromkeys(["_look", "_hold", "view", "_imagined_paths", "hover_points"], 1)
+    assert {name: compiled[name] for name in expected} == expected
+
+
+def test_pair_columns_worked_by_hand():
+    rows = pd.DataFrame(
+        {
+            "episode": range(9),
+            "success": [1, 1, 1, 0, 0, 0, 0, 0, 1],
+            "nearest_own_target": [1, 1, 1, 1, 0, 0, 0, 1, 1],
+            "goal_reached": 1,
+            "final_distance_m": range(9),
+        }
+    )
+    columns = scoring.columns(rows)
+    assert (columns["pair success"].count, columns["pair success"].total) == (1, 4)
+    assert (columns["correct splits"].count, columns["inverted"], columns["same"]) == (2, 1, 1)
+
+
+def test_the_demo_flies_to_the_named_pillar(drone, small, tmp_path):
+    flags = [f"--config.{name}={value}" for name, value in SMALL.items()]
+    say, gif = "--say=Could you PLEASE go to the red one? $ $", tmp_path / "new" / "flight.gif"
+    lines = drone.run(
+        "demo", small[0].folder, *flags, say, f"--scene={SCENE}", f"--out={gif}"
+    ).stdout.splitlines()
+    assert {"target: red box", "outcome: success"} <= set(lines)
+    assert Image.open(gif).n_frames > 30
+    refused = drone.run("demo", small[0].folder, *flags, "--say=not the red box", status=2)
+    assert "negation" in refused.stderr and not (small[0].folder / "demo.gif").exists()
+
+
+@pytest.mark.parametrize(
+    ("say", "scene", "reason"),
+    [
+        ("go to the red cylinder", SCENE, "the red pillar is a box"),
+        ("go to the green box", SCENE, "nothing green is in view"),
+        ("red", "red box 2 1", "two pillars"),
+        ("red", "red box 2 1; pink box 2 -1", "Unknown colour 'pink'"),
+        ("red", "red box 2 1; blue box two -1", "Bad position"),
+        ("red", "red box 2 1; red cylinder 2 -1", "differ in colour"),
+        ("red", "red box nan 1; blue box 2 -1", "x must lie"),
+        ("red", "red box 3 0; blue box 1 0.1", "straight path"),
+        (None, SCENE, "needs a sentence"),
+    ],
+)
+def test_the_demo_never_flies_on_a_guess(small, say, scene, reason):
+    with pytest.raises(UserError, match=reason):
+        demo.demo(*small[1:], DemoRequest(say=say, scene=scene))
+
+
+def test_the_selector_is_right_whatever_other_words_it_hears(small):
+    words = np.random.default_rng(0).integers(0, 2, (400, len(sentences.VOCABULARY))).astype(float)
+    colour = np.arange(400) % 4
+    words[:, : len(scenes.COLOURS)] = np.eye(4)[colour]
+    np.testing.assert_array_equal(
+        training.SELECTOR.apply(small[2]["selector"], words).argmax(-1), colour
+    )
