@@ -34,7 +34,7 @@ def main() -> None:
         if values.agent is not None:
             overrides["eval.agents"] = values.agent
         request = config.load(values.config, overrides | {"eval.batch_size": "1"}, systems.schema)
-        agent = request.settings["eval.agents"] if "eval.agents" in overrides else None
+        agent = None if values.agent is None else request.settings["eval.agents"]
         if agent and "," in agent:
             raise UserError(f"A demo shows one agent, not {agent}. Choose one with --agent.")
         run = run_folder.open_trained(request, cli.path(values.workdir))

@@ -49,6 +49,11 @@ def animate(
     # One palette for all frames is faster than one each, and does not flicker.
     samples = np.concatenate([np.asarray(images[i])[::2, ::2] for i in (0, frames // 2, -1)])
     palette = Image.fromarray(samples).quantize(255, Image.Quantize.MAXCOVERAGE)
+    # Pillow matches colours coarsely, and would turn the white page into a tint near it.
+    colours = np.reshape(palette.getpalette() or [], (-1, 3))
+    palette.putpalette(
+        np.where(colours.min(-1, keepdims=True) > 240, 255, colours).ravel().tolist()
+    )
     first, *rest = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images)
     durations = [round(1000 * frame_s)] * len(rest) + [_LAST_FRAME_MS]
     buffer = io.BytesIO()

@@ -32,7 +32,7 @@ def test_displacement_is_the_fall_in_offset_over_single_steps():
 def scored(error, in_view):
     """One stretch of one action, with a goal 2 m away and an absent one."""
     offset = np.array([[[[2.0, 0], [0, 0]]] * 2])
-    zeros = np.zeros((1, 2, 2))
+    zeros = np.zeros((1, 2, 2), np.float32)
     batch = unrolled_loss.Batch(
         image=None,
         later_image=None,

@@ -58,14 +58,14 @@ def parse_scene(text: str) -> scenes.Scene:
                 f"Unknown {kind} {unknown[0]!r} in --scene. Choose from: {', '.join(known)}."
             )
     try:
-        pillar_xy = np.array(xy, np.float32).T
+        pillar_xy = jnp.asarray(np.array(xy, np.float32).T)
     except ValueError as error:
         raise UserError(f"Bad position in --scene ({error}). Give metres: {_EXAMPLE}.") from None
     scene = scenes.Scene(
-        start_xy=np.array([scenes.START_X_M, 0], np.float32),
+        start_xy=jnp.array([scenes.START_X_M, 0], np.float32),
         pillar_xy=pillar_xy,
-        colour=np.array([scenes.COLOURS.index(word) for word in colours], np.int32),
-        shape=np.array([scenes.SHAPES.index(word) for word in shapes], np.int32),
+        colour=jnp.array([scenes.COLOURS.index(word) for word in colours], np.int32),
+        shape=jnp.array([scenes.SHAPES.index(word) for word in shapes], np.int32),
     )
     kept = jax.jit(lambda scene: collections.OrderedDict(scenes.rules(scene)))(scene)
     # The spacing only keeps a pair's flights apart for scoring; one flight is safe without it.
@@ -91,8 +91,8 @@ def _obey(
         scene, episode = parse_scene(request.scene), request.episode or 0
     else:
         scene, episode = _find_scene(asked, request.episode, world_key)
-    target = np.argmax(scene.colour == colour).astype(np.int32)
-    env = task.DroneEnv(task.Mission(scene=scene, target=target, sentence=asked.words))
+    target = jnp.argmax(scene.colour == colour)
+    env = task.DroneEnv(task.Mission(scene=scene, target=target, sentence=jnp.asarray(asked.words)))
 
     selected, seen = jax.device_get(
         _first_look(training.world_model(config), params, env, episode, world_key)
