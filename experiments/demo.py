@@ -33,7 +33,7 @@ def main() -> None:
     def demo(overrides: dict[str, str]) -> None:
         if values.agent is not None:
             overrides["eval.agents"] = values.agent
-        request = config.load(values.config, overrides | {"eval.batch_size": "1"}, systems.schema)
+        request = config.load(values.config, overrides, systems.schema)
         agent = None if values.agent is None else request.settings["eval.agents"]
         if agent and "," in agent:
             raise UserError(f"A demo shows one agent, not {agent}. Choose one with --agent.")

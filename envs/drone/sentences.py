@@ -25,33 +25,43 @@ _SHAPE_WORDS = {
     **dict.fromkeys("box cube cuboid block crate square rectangular".split(), "box"),
     **dict.fromkeys("cylinder cylindrical tube barrel round".split(), "cylinder"),
 }
-_THINGS = frozenset([*SHAPES, *"pillar column post pole tower object thing one".split()])
+_THINGS = frozenset([*COLOURS, *SHAPES, *"pillar column post pole tower object thing one".split()])
 _NEGATIONS = frozenset(
     """not no non never neither nor dont doesnt cant cannot wont isnt shouldnt mustnt avoid except
-    without away ignore skip instead other but rather""".split()
+    without away ignore skip instead other rather""".split()
 )
-# Set phrases whose words would change the meaning if they stood alone.
+_NEGATING_PHRASES = re.compile(rf"\b(stop \w+ing|but (the |a )?({'|'.join(COLOURS)}))\b")
+_NEGATING_SIGNS = re.compile("!=|[≠¬❌❎✗✘🚫⛔]")
+# Set phrases whose words would change the meaning if they stood alone, and words that merely join
+# a thing to its colour.
 _IDIOMS = re.compile(
-    r"\b(if (you (dont|do not|wouldnt|would not) mind|its not too much trouble"
-    r"|it is not too much trouble|it isnt too much trouble)|no (rush|hurry|worries)"
-    r"|right (away|now)|straight away|all right|in advance|by all means|sorry but)\b"
+    r"\b(if you (dont|do not|wouldnt|would not) mind|(would|do) you mind|why (dont you|not)"
+    r"|(not|no|isnt) (too much |any )?(trouble|bother)|no (rush|hurry|worries|pressure)"
+    r"|(right|straight) away|right now|all right|in advance|by all means|any chance|over(?= to)"
+    r"|(make your|by the|all the) way|(a|one) (second|moment|more thing)"
+    r"|(that|which) is|thats|colou?r(ed)?)\b"
 )
 # Any other word might change the meaning ("behind", "left", "purple"), and is refused.
 _HARMLESS = frozenset(
-    """a ahead alright also am an any appreciate appreciated as asap ask at awesome be beg bother
-    bring brilliant buddy by can care carefully chance cheers close color colored colour coloured
-    column come convenience convenient could dear destination direction directly do drive drone
-    earliest enough er excuse fast favor favour find fine flying friend gently get glad goal going
-    good grateful gratefully great greetings happy have heading hello help here hey hi hold hope
-    hovering i id if ill im immediately is it its just kind kindly let lets like little look lot
-    love lovely madam make many mate may maybe me might mind moment morning afternoon evening most
-    moving much my navigate near need nice nicely now object obliged oh ok okay on once one onward
-    over pal pardon park perhaps pillar please pleased pls plz pole possible possibly post pretty
-    proceed quadcopter quadrotor quick quickly reach ready really request robot safely second shall
-    should simply sir slowly so soon sorry stay steer straight sure take target terribly thank
-    thanks that then there thing this thx time today too towards tower travel trouble try uh um up
-    us very visit wait want was way we well when whenever whether which will wish wonder wonderful
-    wondering would ya yes you youd your youre yourself""".split()
+    """a able actually afternoon again ahead alright also am an anyway appreciate appreciated
+    appreciation are as asap ask assist assistance assistant at awesome be been beg boss bother
+    brill brilliant bring buddy bunch but by bye can captain care carefully champ chance cheers
+    close column come convenience convenient cool could darling day dear destination direction
+    directly do doing drive drone earliest effort enough er eternally evening ever everyone
+    excellent excuse fantastic fast favor favour feel finally find fine first flew flying folks free
+    friend gently get glad goal going good goodbye gracias gracious grateful gratefully great
+    greetings happy have heading heaps hello help helpful here hey hi hiya hmm hold honestly hope
+    hoping hovering howdy humbly i id if ill im immediately indeed is it itd its job just kind
+    kindly let lets like little loads look lot love lovely madam make many mate may maybe me merci
+    might million minute mission moment morning most moving much my navigate near need nice nicely
+    now object oblige obliged obliging oh ok okay on once one onward pal pardon park patience
+    perfect perhaps pillar pilot please pleased pls plz pole politely possibility possible possibly
+    post pretty proceed quadcopter quadrotor quick quickly reach ready really reckon request robot
+    safely sec shall should simply sir slowly so soon sorry stay steer straight super suppose sure
+    ta take target task team terribly thank thanks that thatd thats then there thing think this thx
+    time today ton too towards tower travel trouble truly try uh um up us very visit wait want was
+    we wed welcome well went were when whenever whether which will willing wish wonder wonderful
+    wondering would ya yes yo you youd youll your youre yourself""".split()
 )
 
 
@@ -88,12 +98,14 @@ def read(text: str) -> Request:
     """Reads a user's sentence, refusing any that a bag of words could misread."""
     if len(text) > MAX_CHARACTERS:
         raise UntrustedSentenceError(f"the sentence is longer than {MAX_CHARACTERS} characters")
-    text = re.sub("['’`]", "", unicodedata.normalize("NFKC", text).casefold())
-    words = _IDIOMS.sub(" ", " ".join(re.findall(r"[^\W_]+", text))).split()
+    text = _NEGATING_SIGNS.sub(" not ", unicodedata.normalize("NFKC", text).casefold())
+    text = " ".join(re.findall(r"[^\W_]+", re.sub("['’`]", "", text)))
+    words = _IDIOMS.sub(" ", text).split()
     words = [_SHAPE_WORDS.get(word, word) for word in words]
     colours = [colour for colour in COLOURS if colour in words]
     shapes = [shape for shape in SHAPES if shape in words]
     negations = [word for word in words if word in _NEGATIONS]
+    negations += [match[0] for match in _NEGATING_PHRASES.finditer(text)]
     unknown = [word for word in words if word not in _HARMLESS and word not in VOCABULARY]
     if negations:
         raise UntrustedSentenceError(f"the selector cannot read a negation ({negations[0]!r})")

@@ -1,5 +1,6 @@
 """What every script shares: flags, help, and errors without tracebacks. Imports no JAX."""
 
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -24,7 +25,7 @@ def config_flags() -> flags.FlagValues:
 
 def path(text: str | None) -> Path | None:
     """A path flag's value. The shell leaves a ~ after = as it is."""
-    return Path(text).expanduser() if text else None
+    return Path(os.path.expanduser(text)) if text else None  # noqa: PTH111 (Path's own raises)
 
 
 def run(
@@ -41,7 +42,7 @@ def run(
         print(f"error: {error}", file=sys.stderr)
         sys.exit(getattr(error, "exit_status", UserError.exit_status))
     except KeyboardInterrupt:
-        print("\nInterrupted. The same command resumes.", file=sys.stderr)
+        print("\nInterrupted. The same command, without any --restart, resumes.", file=sys.stderr)
         sys.exit(130)
     sys.exit(0)
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from experiments.harness import cli
 from experiments.harness.errors import UserError
 from experiments.harness.schema import Schema, Settings, training_settings
 
@@ -37,7 +38,10 @@ def load(name: str, overrides: Mapping[str, Any], schema_of: Callable[[str], Sch
     schema = schema_of(config.system)
 
     def checked() -> Settings:
-        values = flatten(config.to_dict())
+        try:
+            values = flatten(config.to_dict())
+        except (ArithmeticError, TypeError, ValueError) as error:
+            raise UserError(f"A field of {path} that refers to another fails: {error}.") from None
         return {field: schema.parse(field, value, f"in {path}") for field, value in values.items()}
 
     as_written = checked()
@@ -104,7 +108,7 @@ def _find(name: str) -> tuple[Path, Path]:
         path.relative_to(folder).with_suffix("").as_posix(): path
         for path in sorted(folder.rglob("[!_]*.py"))
     }
-    path = Path(name).expanduser()
+    path = cli.path(name) or Path()
     if not path.is_file():
         if name not in bundled:
             raise UserError(

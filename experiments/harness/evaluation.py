@@ -27,6 +27,7 @@ def evaluate(system: System, run: Run, params: Params, out: Path) -> str:
     origin = {
         "config": nest(run.settings).to_dict(),
         "source_hash": provenance.source_hash(),
+        "training_source_hashes": run.source_hashes(),
         "parameters_sha256": checkpoints.checksum(params).hex(),
         "versions": provenance.versions(),
         "device": device.describe(),
@@ -106,6 +107,8 @@ def _write_results(
         *report.training_curves(metrics.read(run.folder)),
     ]
     subtitle = f"Run {run.folder.resolve().name}, scored on {device.describe()}. {_describe(run)}"
+    if set(run.source_hashes()) != {provenance.source_hash()}:
+        subtitle += " The source has changed since this run was begun."
     report.write(out, system.title, subtitle, sections, run.settings)
     return {
         section.name: [

@@ -79,24 +79,28 @@ class Run:
     def recorded_settings(self) -> Settings:
         return config.flatten(self.manifest()["config"])
 
+    def source_hashes(self) -> list[str]:
+        """The source that began the run, then each that resumed it."""
+        manifest = self.manifest()
+        return [entry["source_hash"] for entry in (manifest, *manifest.get("resumed_with", []))]
+
     def record(self, device: str) -> None:
         """Writes the manifest of a new run, or adds today's source to that of a resumed one."""
-        manifest: dict[str, Any] = {
-            "format_version": FORMAT_VERSION,
-            "config": config.nest(self.settings).to_dict(),
+        today = {
             "source_hash": provenance.source_hash(),
             "git_commit": provenance.git_commit(),
             "versions": provenance.versions(),
             "device": device,
-            "earlier_source_hashes": [],
         }
-        if self.manifest_path.exists():
-            old = self.manifest()
-            if old["source_hash"] == manifest["source_hash"]:
-                return
-            manifest["config"] = old["config"]
-            manifest["earlier_source_hashes"] = [*old["earlier_source_hashes"], old["source_hash"]]
-        files.write_json(self.manifest_path, manifest)
+        if not self.manifest_path.exists():
+            settings = config.nest(self.settings).to_dict()
+            files.write_json(
+                self.manifest_path, {"format_version": FORMAT_VERSION, "config": settings, **today}
+            )
+        elif self.source_hashes()[-1] != today["source_hash"]:
+            manifest = self.manifest()
+            manifest.setdefault("resumed_with", []).append(today)
+            files.write_json(self.manifest_path, manifest)
 
 
 @contextlib.contextmanager
@@ -149,7 +153,7 @@ def _check_trainable(run: Run, resume: bool, restart: bool) -> None:
                 " Use another --workdir."
             )
         return
-    source_hash = run.manifest()["source_hash"]
+    source_hash = run.source_hashes()[-1]
     if restart:
         _move_aside(run.folder.resolve())
         return
@@ -178,8 +182,13 @@ def _refuse_conflicts(run: Run, asked: Settings, fix: str) -> None:
 
 def _move_aside(folder: Path) -> None:
     siblings = (folder.with_name(f"{folder.name}.old{number}") for number in itertools.count(1))
-    aside = next(sibling for sibling in siblings if not sibling.exists())
-    aside.mkdir()
+    # One with no manifest is what an interrupted move left, unless its entries clash with these.
+    aside = next(
+        sibling
+        for sibling in siblings
+        if not any((sibling / name).exists() and (folder / name).exists() for name in _ENTRIES)
+    )
+    aside.mkdir(exist_ok=True)
     for name in _ENTRIES:
         if (folder / name).exists():
             shutil.move(folder / name, aside / name)

@@ -6,6 +6,9 @@ from hypothesis import strategies as st
 from envs.drone import scenes, sentences
 
 BEFORE = [
+    "Sorry to bother you, but do you think you could ",
+    "One moment. If it's no trouble, why don't you ",
+    "When you have a minute, feel free to ",
     "",
     "Please, ",
     "Hey drone! Could you kindly ",
@@ -13,6 +16,7 @@ BEFORE = [
     "I’d like you to ",
 ]
 AFTER = [
+    ", if that's okay. Thanks a bunch, have a nice day 🙏",
     "",
     ".",
     "!!!",
@@ -53,6 +57,13 @@ def test_case_punctuation_and_filler_do_not_matter(phrasing, colour, shape, befo
         ("go to the pillar next to the red box", "'next'"),
         ("go to the pillar near the red box", "more than one thing"),
         ("go to the box by the red pillar", "more than one thing"),
+        ("go to the box by the red", "more than one thing"),
+        ("the pillar in front of the red", "more than one thing"),
+        ("Stop flying to the red box", "negation"),
+        ("the pillar != red", "negation"),
+        ("Mind the red box", "'mind'"),
+        ("the red box is in the way", "'way'"),
+        ("fly over the red box", "'over'"),
         ("go behind the red box", "'behind'"),
         ("go to the red sphere", "'sphere'"),
         ("red " * 300, "longer than"),

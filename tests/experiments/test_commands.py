@@ -106,7 +106,10 @@ def test_results_of_old_source_are_never_passed_off_as_new(drone, tmp_path, requ
     assert "--resume" in message and "--restart" in message
     assert "evaluating latent" in drone.run("evaluate", run, root=edited).stderr
     assert "training" not in drone.run("train_wm", run, "--resume", root=edited).stderr
-    assert len(json.loads((run / "config.json").read_text())["earlier_source_hashes"]) == 1
+    manifest = json.loads((run / "config.json").read_text())
+    assert manifest.pop("resumed_with")[0]["source_hash"] != manifest["source_hash"]
+    assert manifest == json.loads((drone.trained / "config.json").read_text())
+    assert "The source has changed" in (run / "report.html").read_text()
 
 
 def test_a_second_trainer_is_refused(drone, tmp_path):
@@ -130,6 +133,7 @@ def test_a_second_trainer_is_refused(drone, tmp_path):
         ("train_wm", "--config=nowhere.py", "No config file 'nowhere.py'"),
         ("train_wm", "--config.planner.samples=100000000", "65,536"),
         ("train_wm", "--wrokdir=x", "wrokdir"),
+        ("train_wm", "--config=~nobody-at-all/x.py", "No config file"),
         ("train_wm", "stray", "Unexpected argument"),
         ("evaluate", "--out=x", "No trained run"),
         ("demo", "--say=red", "No trained run"),

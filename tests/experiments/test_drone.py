@@ -182,6 +182,7 @@ def test_the_demo_flies_to_the_named_pillar(drone, small, tmp_path):
         ("red", "red box 2 1; red cylinder 2 -1", "differ in colour"),
         ("red", "red box nan 1; blue box 2 -1", "x must lie"),
         ("red", "red box 3 0; blue box 1 0.1", "straight path"),
+        ("blue cylinder", "blue box 2.1 1.3; red cylinder 1.9 1.4", "at least 0.8 m apart"),
         (None, SCENE, "needs a sentence"),
     ],
 )

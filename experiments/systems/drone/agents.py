@@ -17,6 +17,8 @@ from experiments.systems.drone import training
 from planners import cem, reaching
 from wm.latent import WorldModel
 
+_CANDIDATES_SHOWN = 64
+
 
 @chex.dataclass(frozen=True)
 class Percept:
@@ -39,7 +41,7 @@ class Memory:
 class Thought:
     percept: Percept
     goal: reaching.Goal
-    search: cem.Info
+    plans: cem.Candidates  # The chosen one, then some of the last round's.
 
 
 class Oracle(struct.PyTreeNode):
@@ -78,10 +80,11 @@ class Oracle(struct.PyTreeNode):
         stop = reaching.should_stop(self.reach, goal, airframe.sensed_speed_m_s(observation.state))
         # With no plan, or no goal seen yet, the safe action is to hover.
         command = jnp.where(stop | search.failed | ~goal.known, 0, search.actions[0])
+        plans = jnp.concatenate([search.actions[None], search.candidates[:_CANDIDATES_SHOWN]])
         return Memory(goal=goal, plan=plan, last_command=command), Decision(
             action=task.action(command, stop),
             planner_failed=search.failed,
-            info=Thought(percept=percept, goal=goal, search=search),
+            info=Thought(percept=percept, goal=goal, plans=plans),
         )
 
 

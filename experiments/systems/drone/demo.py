@@ -13,13 +13,14 @@ from ml_collections import ConfigDict
 from envs.drone import scenes, sentences, task
 from experiments.harness import runner
 from experiments.harness.errors import UserError
-from experiments.harness.system import Demo, DemoRequest, eval_key
+from experiments.harness.system import Demo, DemoRequest, eval_key, eval_slots
 from experiments.harness.train_loop import Params
 from experiments.systems.drone import agents, drawing, training
 from wm.latent import Readout, WorldModel
 
 _EXAMPLE = '--scene="red box 2.0 1.0; blue cylinder 2.5 -0.8"'
 _EPISODES_SEARCHED = 256
+_MIN_SPACING_M = 0.8  # Closer pillars merge in the image, and perception misreads them.
 
 
 def demo(config: ConfigDict, params: Params, request: DemoRequest) -> Demo:
@@ -30,7 +31,9 @@ def demo(config: ConfigDict, params: Params, request: DemoRequest) -> Demo:
     elif request.scene is not None:
         raise UserError('--scene needs a sentence too, as in --say="Go to the red box".')
     agent = agents.make(name, config, params)
-    ((row, ticks),) = runner.record(env, agent, key, [episode], slots=1)
+    # A row repeats exactly only at the batch size that made it.
+    slots = eval_slots(config) if request.say is None else 1
+    ((row, ticks),) = runner.record(env, agent, key, [episode], slots)
     target = drawing.pillar_name(drawing.scene_of(ticks), ticks.before.mission.target[0])
     title = f"{name}, sent to the {target}" if request.say is None else f"“{request.say}”"
     facts = {"agent": name} | ({"episode": episode} if request.scene is None else {})
@@ -68,10 +71,11 @@ def parse_scene(text: str) -> scenes.Scene:
         shape=jnp.array([scenes.SHAPES.index(word) for word in shapes], np.int32),
     )
     kept = jax.jit(lambda scene: collections.OrderedDict(scenes.rules(scene)))(scene)
-    # The spacing only keeps a pair's flights apart for scoring; one flight is safe without it.
-    if broken := [
-        rule for rule, holds in kept.items() if not holds and rule != scenes.SPACING_RULE
-    ]:
+    # The hover points' spacing keeps a pair's flights apart for scoring. One flight needs less.
+    del kept[scenes.SPACING_RULE]
+    spacing_m = np.linalg.norm(np.diff(scene.pillar_xy, axis=0))
+    kept[f"the pillars must stand at least {_MIN_SPACING_M} m apart"] = spacing_m >= _MIN_SPACING_M
+    if broken := [rule for rule, holds in kept.items() if not holds]:
         raise UserError(f"The drone cannot be trusted in this scene: {broken[0]}.")
     return scene
 
@@ -115,7 +119,10 @@ def _obey(
             f"Not flying: perception finds no {wanted};"
             f" the {asked.colour} pillar is a {seen_shape}."
         )
-    if scene.colour[target] != colour:
+    if scene.colour[target] != colour or asked.shape not in (
+        None,
+        scenes.SHAPES[scene.shape[target]],
+    ):
         raise UserError(
             f"Not flying: the scene has no {wanted} to score against,"
             " though perception reports one."

@@ -103,10 +103,9 @@ _views = jax.jit(jax.vmap(camera.view, (None, 0)))
 
 @jax.jit
 def _imagined_paths(agent: Oracle, thoughts: Thought) -> jax.Array:
-    """At each tick: the path of the chosen plan, then those of up to 64 of the last candidates."""
+    """At each tick: the path of the chosen plan, then those of the candidates."""
 
     def imagine(thought: Thought) -> jax.Array:
-        commands = jnp.concatenate([thought.search.actions[None], thought.search.candidates[:64]])
-        return jnp.pad(agent.predict(thought.percept, commands), ((0, 0), (1, 0), (0, 0)))
+        return jnp.pad(agent.predict(thought.percept, thought.plans), ((0, 0), (1, 0), (0, 0)))
 
     return jax.vmap(imagine)(thoughts)
