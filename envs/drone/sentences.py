@@ -30,7 +30,7 @@ _NEGATIONS = frozenset(
     """not no non never neither nor dont doesnt cant cannot wont isnt shouldnt mustnt avoid except
     without away ignore skip instead other rather""".split()
 )
-_NEGATING_PHRASES = re.compile(rf"\b(stop \w+ing|but (the |a )?({'|'.join(COLOURS)}))\b")
+_NEGATING_PHRASES = re.compile(rf"\b(stop (\w+ing|the)|but (the |a )?({'|'.join(COLOURS)}))\b")
 _NEGATING_SIGNS = re.compile("!=|[≠¬❌❎✗✘🚫⛔]")
 # Set phrases whose words would change the meaning if they stood alone, and words that merely join
 # a thing to its colour.

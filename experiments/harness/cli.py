@@ -58,7 +58,9 @@ def _parse(values: flags.FlagValues) -> dict[str, str]:
     try:
         _, *stray = values(rest)
     except flags.Error as error:
-        raise UserError(f"{str(error).rstrip('.')}. See --help.") from None
+        raise UserError(
+            f"{str(error).rstrip('.? ')}. Config fields take --config.a.b=X; see --help."
+        ) from None
     if stray:
         raise UserError(
             f"Unexpected argument {stray[0]!r}. Quote values that hold spaces; see --help."

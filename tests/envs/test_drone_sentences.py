@@ -61,6 +61,7 @@ def test_case_punctuation_and_filler_do_not_matter(phrasing, colour, shape, befo
         ("the pillar in front of the red", "more than one thing"),
         ("Stop flying to the red box", "negation"),
         ("the pillar != red", "negation"),
+        ("Stop! The red box!", "negation"),
         ("Mind the red box", "'mind'"),
         ("the red box is in the way", "'way'"),
         ("fly over the red box", "'over'"),
