@@ -18,18 +18,19 @@ def split_key(split: str, seed: int) -> PRNGKeyArray:
 class Status:
     """How a step went. `outcome` indexes the environment's `outcomes` once the episode is over."""
 
-    reward: Float[Array, " slots"]
-    terminated: Bool[Array, " slots"]
-    truncated: Bool[Array, " slots"]
-    outcome: Int[Array, " slots"]
-    steps: Int[Array, " slots"]
+    reward: Float[Any, " slots"]
+    terminated: Bool[Any, " slots"]
+    truncated: Bool[Any, " slots"]
+    outcome: Int[Any, " slots"]
+    steps: Int[Any, " slots"]
     metrics: dict[str, Array]  # The last step's values become columns of episodes.csv.
 
 
 class Environment(Protocol):
     """A batch of slots, each playing one episode. Every array has the slots as its first axis.
 
-    A compiled environment is a pytree whose methods are pure, so it runs under `jax.jit`.
+    A compiled environment is a pytree whose methods are pure, so it runs under `jax.jit`. Any
+    other runs on the host, may change its state in place, and returns arrays as copies.
     """
 
     compiled: ClassVar[bool]

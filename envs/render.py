@@ -52,6 +52,11 @@ class Camera(struct.PyTreeNode):
         x, y, z = (axes[0] * right + (axes[1] * up - axes[2]) for axes in self.rotation)
         return x, y, z
 
+    def project(self, points: Float[Array, "... 3"]) -> tuple[Array, Array]:
+        """The rows and columns at which points appear. A pixel spans from its index to the next."""
+        x, y, z = _into_frame(self.rotation, jnp.moveaxis(points - self.position, -1, 0))
+        return self.height / 2 + self.focal_px * y / z, self.width / 2 - self.focal_px * x / z
+
 
 @chex.dataclass(frozen=True)
 class Frame:

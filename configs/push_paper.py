@@ -1,0 +1,21 @@
+"""The pushing arm with the published cascade: plain Gaussian codes, and one best plan."""
+
+from ml_collections import ConfigDict
+
+from configs import push
+
+
+def get_config() -> ConfigDict:
+    config = push.get_config()
+    # The paper's weights on squared errors, w = 1000, 10 and 5, as Gaussian scales 1 / √(2 w).
+    config.model.cascade.update(
+        structured=False,
+        effect_size=16,
+        motion_size=16,
+        centre_scale_m=0.02236,
+        turn_scale=0.2236,
+        action_scale_m=0.03162,  # Actions are measured in strokes of 0.1 m.
+    )
+    config.train.kl_weight = 0.1
+    config.planner.update(finalists=1, reuse_share=0.0)
+    return config

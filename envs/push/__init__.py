@@ -1,0 +1,1 @@
+"""A Sawyer arm that rearranges objects on a table by pushing them with a rod."""
