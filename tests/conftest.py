@@ -21,7 +21,19 @@ TINY = {
         "train.selector_steps": 40,
         "planner.samples": 16,
         "eval.episodes": 4,
+        "eval.batch_size": 4,
         "eval.agents": "latent,expert",
+    },
+    "push": {
+        "data.episodes": 16,
+        "train.steps": 60,
+        "train.batch_size": 16,
+        "train.checkpoint_every": 20,
+        "planner.samples": 16,
+        "env.task": "crossing",
+        "eval.episodes": 4,
+        "eval.batch_size": 4,
+        "eval.agents": "cavin,random",
     },
 }
 
@@ -103,6 +115,11 @@ def scratch(tmp_path_factory, worker_id):
 @pytest.fixture(scope="session")
 def drone(scratch):
     return Project("drone", scratch)
+
+
+@pytest.fixture(scope="session")
+def push(scratch):
+    return Project("push", scratch)
 
 
 @pytest.fixture(scope="session", params=list(TINY))

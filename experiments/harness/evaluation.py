@@ -2,12 +2,15 @@
 
 import dataclasses
 import hashlib
+import itertools
 import json
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from ml_collections import ConfigDict
 
 from experiments.harness import checkpoints, device, files, metrics, provenance, report, runner
 from experiments.harness.config import digest, nest
@@ -19,6 +22,7 @@ from experiments.harness.tables import Table
 from experiments.harness.train_loop import Params
 
 _DECIMALS = 4
+_EPISODES_PER_BLOCK = 1000
 _INTERVALS = "Rates come with their counts and Wilson 95% intervals."
 
 
@@ -34,7 +38,7 @@ def evaluate(system: System, run: Run, params: Params, out: Path) -> str:
     }
     if not _is_current(out, origin):
         parts = out / f".episodes-{digest(origin)[:16]}"
-        rows = _play_agents(system, run, params, parts)
+        rows = _play_all(system, run, params, parts)
         files.write(out / "episodes.csv", rows.to_csv(index=False))
         summary = _write_results(system, run, params, rows, out)
         files.write_json(
@@ -54,43 +58,67 @@ def evaluate(system: System, run: Run, params: Params, out: Path) -> str:
 def result_table(system: System, rows: pd.DataFrame) -> Table:
     return Table(
         [
-            {"agent": agent, "success": Rate.of(own["success"]), **system.columns(own)}
-            for agent, own in rows.groupby("agent", sort=False)
+            {**labels, "success": Rate.of(own["success"]), **system.columns(own)}
+            for labels, own in _groups(rows)
         ]
     )
 
 
 def outcome_table(rows: pd.DataFrame) -> Table:
-    """How each agent's episodes ended, commonest outcome first."""
+    """How the episodes ended, commonest outcome first."""
     outcomes = rows["outcome"].value_counts().index
     table = []
-    for agent, own in rows.groupby("agent", sort=False):
+    for labels, own in _groups(rows):
         counts = {outcome: int((own["outcome"] == outcome).sum()) for outcome in outcomes}
         if rows["planner_failures"].any():
-            counts["plans without a finite cost"] = int(own["planner_failures"].sum())
-        table.append({"agent": agent, **counts})
+            counts["steps with no usable plan"] = int(own["planner_failures"].sum())
+        table.append(labels | counts)
     return Table(table)
 
 
-def _play_agents(system: System, run: Run, params: Params, parts: Path) -> pd.DataFrame:
-    """Each agent's rows are kept in `parts` as it finishes, so that a killed evaluation resumes."""
-    config = nest(run.settings)
-    env, paths = (
-        system.environment(config),
-        {name: parts / f"{name}.csv" for name in eval_agents(config)},
+def _groups(rows: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
+    """The rows of each condition and agent, which the columns before `episode` name."""
+    names = list(rows.columns[: rows.columns.get_loc("episode")])
+    for _, own in rows.groupby(names, sort=False):
+        yield own[names].to_dict("records")[0], own
+
+
+def _play_all(system: System, run: Run, params: Params, parts: Path) -> pd.DataFrame:
+    config, paths = nest(run.settings), []
+    for condition, name in itertools.product(system.conditions(config), eval_agents(config)):
+        labels = {field.rpartition(".")[2]: value for field, value in condition.items()} | {
+            "agent": name
+        }
+        paths += _play(system, nest(run.settings | condition), params, labels, parts)
+    return pd.concat(map(pd.read_csv, paths), ignore_index=True)
+
+
+def _play(
+    system: System, config: ConfigDict, params: Params, labels: dict[str, Any], parts: Path
+) -> list[Path]:
+    """Saves one agent's rows in `parts` block by block, so that a killed evaluation resumes."""
+    env, agent = system.environment(config), system.agent(labels["agent"], config, params)
+    name, numbers, slots = (
+        " ".join(map(str, labels.values())),
+        range(config.eval.episodes),
+        eval_slots(config),
     )
-    for name, path in paths.items():
-        if path.exists():
-            continue
-        agent, numbers, rows = system.agent(name, config, params), range(config.eval.episodes), []
-        with progress(f"evaluating {name}", len(numbers), "episodes") as advance:
-            for episode in runner.play(env, agent, eval_key(config), numbers, eval_slots(config)):
-                rows.append({"agent": name, **episode.row})
+    size = max(_EPISODES_PER_BLOCK, 32 * slots)  # Slots idle only as a block runs out.
+    blocks = {
+        parts / f"{name} {first}.csv": numbers[first : first + size] for first in numbers[::size]
+    }
+    missing = {path: block for path, block in blocks.items() if not path.exists()}
+    done = len(numbers) - sum(map(len, missing.values()))
+    with progress(f"evaluating {name}", len(numbers), "episodes", done) as advance:
+        for path, block in missing.items():
+            rows = []
+            for episode in runner.play(env, agent, eval_key(config), block, slots):
+                rows.append(labels | episode.row)
                 advance(1)
-        files.write(
-            path, pd.DataFrame(rows).sort_values("episode").round(_DECIMALS).to_csv(index=False)
-        )
-    return pd.concat(map(pd.read_csv, paths.values()), ignore_index=True)
+            files.write(
+                path, pd.DataFrame(rows).sort_values("episode").round(_DECIMALS).to_csv(index=False)
+            )
+    return list(blocks)
 
 
 def _write_results(
@@ -125,7 +153,7 @@ def _write_results(
 
 def _describe(run: Run) -> str:
     scope = nest(run.settings).eval
-    return f"{scope.episodes} episodes an agent, on the {scope.split} split (seed {scope.seed})."
+    return f"{scope.episodes} episodes a row, on the {scope.split} split (seed {scope.seed})."
 
 
 def _is_current(out: Path, origin: dict[str, Any]) -> bool:

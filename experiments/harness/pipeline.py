@@ -13,6 +13,7 @@ from experiments.harness.train_loop import Params
 
 def train(system: System, run: Run) -> None:
     """Does whatever the run still lacks, and prints its result."""
+    _check_environments(system, run)
     run.record(device.start())
     print(f"run: {run.folder}", flush=True)
     params, out = fit(system, run), run.eval_folder()
@@ -45,6 +46,7 @@ def load_params(system: System, run: Run) -> Params:
 
 
 def evaluate(system: System, run: Run, out: Path | None) -> None:
+    _check_environments(system, run)
     device.start()
     params, out = load_params(system, run), out or run.eval_folder()
     out.mkdir(parents=True, exist_ok=True)
@@ -58,3 +60,9 @@ def demo(system: System, run: Run, request: DemoRequest, out: Path) -> None:
     files.write(out, shown.gif)
     for name, value in (shown.facts | {"animation": out}).items():
         print(f"{name}: {value}")
+
+
+def _check_environments(system: System, run: Run) -> None:
+    """Making an environment refuses one that cannot be played, which must precede any long work."""
+    for condition in system.conditions(nest(run.settings)):
+        system.environment(nest(run.settings | condition))

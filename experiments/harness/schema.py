@@ -50,17 +50,24 @@ class Choice:
 
 
 @dataclasses.dataclass(frozen=True)
-class AgentList:
-    """Comma-separated agent names."""
+class Names:
+    """A comma-separated list of names of one kind."""
 
+    kind: str
     options: tuple[str, ...]
 
     def __call__(self, value: Any) -> str:
         names = [name.strip() for name in str(value).lower().split(",") if name.strip()]
         for name in names or [""]:
             if name not in self.options:
-                raise UserError(f"Unknown agent {name!r}. Choose from: {', '.join(self.options)}.")
+                raise UserError(
+                    f"Unknown {self.kind} {name!r}. Choose from: {', '.join(self.options)}."
+                )
         return ",".join(dict.fromkeys(names))
+
+
+def switch(value: Any) -> bool:
+    return Choice(("true", "false"))(value) == "true"
 
 
 Field = Callable[[Any], Any]
@@ -75,7 +82,7 @@ SHARED_FIELDS: dict[str, Field] = {
     "train.checkpoint_every": Number(int, 1),
     "eval.split": Choice(("train", "val", "test")),
     "eval.seed": Number(int, 0, 2**31 - 1),
-    "eval.episodes": Number(int, 1, 10**7),
+    "eval.episodes": Number(int, 1, 10**6),
     "eval.batch_size": Number(int, 1, 65_536),
 }
 

@@ -11,6 +11,7 @@ from ml_collections import ConfigDict
 from envs.protocol import Agent, Environment, split_key
 from experiments.harness.datasets import Dataset
 from experiments.harness.report import Section
+from experiments.harness.schema import Settings
 from experiments.harness.train_loop import Params, Stage
 
 
@@ -41,6 +42,8 @@ class System:
     columns: Callable[[pd.DataFrame], dict[str, Any]]  # Of the result table, from one agent's rows.
     sections: Callable[[ConfigDict, Params], Iterable[Section]]  # Of the report.
     demo: Callable[[ConfigDict, Params, DemoRequest], Demo]
+    # The settings of each part of an evaluation, such as each task. They become columns.
+    conditions: Callable[[ConfigDict], list[Settings]] = lambda config: [{}]
 
 
 def eval_key(config: ConfigDict) -> PRNGKeyArray:

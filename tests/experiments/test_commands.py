@@ -82,9 +82,9 @@ def test_other_training_settings_are_refused_by_name(project, tmp_path):
 def test_other_evaluation_settings_get_their_own_folder(project, tmp_path):
     run = project.copy(tmp_path)
     before = snapshot(run)
-    project.run("evaluate", run, "--config.eval.episodes=5", "--config.eval.batch_size=4")
+    project.run("evaluate", run, "--config.eval.episodes=5")
     assert before.items() <= snapshot(run).items()
-    rows = pd.read_csv(run / "eval/val-eval.batch_size=4-eval.episodes=5/episodes.csv")
+    rows = pd.read_csv(run / "eval/val-eval.episodes=5/episodes.csv")
     first = pd.read_csv(run / "eval/val/episodes.csv")
     pd.testing.assert_frame_equal(rows[rows["episode"] < 4].reset_index(drop=True), first)
 

@@ -137,8 +137,8 @@ def test_each_jitted_function_compiles_once(drone, tmp_path, caplog):
     expected = {
         "_initial_state": stages,
         "_train_step": stages,
-        "_empty_slots": pilots,
-        "_advance": pilots,
+        "_empty_players": pilots,
+        "_whole_ticks": pilots,
     }
     expected |= dict.fromkeys(["_look", "_hold", "view", "_imagined_paths", "hover_points"], 1)
     assert {name: compiled[name] for name in expected} == expected

@@ -11,7 +11,7 @@ from jaxtyping import PRNGKeyArray
 from ml_collections import ConfigDict
 
 from envs.drone import scenes, sentences, task
-from experiments.harness import runner
+from experiments.harness import drivers, runner
 from experiments.harness.errors import UserError
 from experiments.harness.system import Demo, DemoRequest, eval_key, eval_slots
 from experiments.harness.train_loop import Params
@@ -90,7 +90,7 @@ def _obey(
         raise UserError(
             f'Not flying: {error}. Name one target, as in "Go to the red box".'
         ) from None
-    colour, world_key = scenes.COLOURS.index(asked.colour), runner.world_and_agent_keys(key)[0]
+    colour, world_key = scenes.COLOURS.index(asked.colour), drivers.world_and_agent_keys(key)[0]
     if request.scene is not None:
         scene, episode = parse_scene(request.scene), request.episode or 0
     else:

@@ -1,7 +1,7 @@
 """The fields of a drone config."""
 
 from experiments.harness.errors import UserError
-from experiments.harness.schema import SHARED_FIELDS, AgentList, Number, Schema, Settings
+from experiments.harness.schema import SHARED_FIELDS, Names, Number, Schema, Settings
 
 AGENTS = ("integrator", "latent", "oracle", "expert", "random")
 MAX_IMAGINED_STEPS = 2**24  # Held in memory at once, over the whole batch.
@@ -50,7 +50,7 @@ SCHEMA = Schema(
         "planner.filter_gain": Number(float, 0, 1),
         "planner.stop_radius_m": Number(float, 0),
         "planner.stop_speed_m_s": Number(float, 0),
-        "eval.agents": AgentList(AGENTS),
+        "eval.agents": Names("agent", AGENTS),
     },
     _check_together,
 )

@@ -1,0 +1,1 @@
+"""The pushing arm: CAVIN from point clouds."""

@@ -1,0 +1,213 @@
+"""The arm's agents. The planners share perception, f, the rules, the pruning and the search."""
+
+import dataclasses
+from functools import partial
+from typing import Any, ClassVar
+
+import chex
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Float, PRNGKeyArray
+from ml_collections import ConfigDict
+
+from cvi import effects
+from cvi.push_cascade import Pushes
+from envs.protocol import Agent, Decision
+from envs.push import camera, objects, policies, rules, task
+from experiments.harness.train_loop import Params
+from experiments.systems.push import tasks
+from experiments.systems.push.models import Models
+from experiments.systems.push.referee import Referee
+from planners import shooting, two_level
+from wm.objects import Poses, as_xy, extent_m, length
+
+_HEADING_JITTER, _STYLE_JITTER, _PUSH_JITTER_M = 0.15, 0.4, 0.005
+
+
+@chex.dataclass(frozen=True)
+class Thought:
+    perceived: Poses
+    imagined: Poses  # After each step of the plan; the first is the subgoal.
+
+
+class Planner(struct.PyTreeNode):
+    """Subclasses say what a code is, where it leads, and which pushes might carry it out."""
+
+    privileged: ClassVar[bool] = False
+
+    models: Models
+    rules: rules.Rules
+    settings: two_level.Settings
+    progress_weight: float  # Zero under the sparse reward.
+    margin_m: float
+    caution: float
+    target_odds: float
+
+    def draw(self, referee: Referee, key: PRNGKeyArray, shape: tuple[int, ...]) -> Any:
+        raise NotImplementedError
+
+    def jitter(self, key: PRNGKeyArray, code: Any) -> Any:
+        raise NotImplementedError
+
+    def advance(self, referee: Referee, poses: Poses, code: Any) -> shooting.Step:
+        raise NotImplementedError
+
+    def motions(self, referee: Referee, key: PRNGKeyArray, code: Any, count: int) -> Pushes:
+        raise NotImplementedError
+
+    def referee(self, observation: task.Observation) -> Referee:
+        now = self.models.perceive(observation.clouds)
+        return Referee(self.rules, observation.layout, now, self.progress_weight, self.margin_m)
+
+    def odds(self, referee: Referee) -> Float[Array, " objects"]:
+        """How often to try moving each object. A task's target, if any, gets the most tries."""
+        odds = referee.now[1].present.astype(float)
+        return odds.at[0].multiply(
+            jnp.where(self.rules.has_goal[referee.layout], self.target_odds, 1)
+        )
+
+    def gap(self, referee: Referee, pushes: Pushes, subgoal: Poses) -> Float[Array, " samples"]:
+        """How far f expects pushes to miss; infinite if they fail by as much as f may be wrong."""
+        path = self.models.predict(referee.now, pushes)
+        misses = length(path[-1].centre - subgoal.centre) + path[-1].spread_m
+        risky = [
+            referee.breaks_rule(poses, self.margin_m / 3 + self.caution * poses.spread_m)
+            for poses in path
+        ]
+        return jnp.where(
+            jnp.stack(risky).any(0), jnp.inf, misses.sum(-1, where=referee.now[1].present)
+        )
+
+    def problem(self, referee: Referee) -> shooting.Problem:
+        return shooting.Problem(
+            partial(self.draw, referee), self.jitter, partial(self.advance, referee)
+        )
+
+    def init(self, key: PRNGKeyArray) -> shooting.Plan:
+        def unused_plan() -> shooting.Plan:
+            seen = jnp.zeros(objects.MAX_OBJECTS, bool)
+            nothing = camera.Clouds(points=jnp.zeros((len(seen), 1, 3)), seen=seen)
+            referee = self.referee(task.Observation(clouds=nothing, layout=0))
+            return shooting.init(self.settings.high, self.problem(referee), referee.now[0], key)
+
+        return jax.tree.map(
+            lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), jax.eval_shape(unused_plan)
+        )
+
+    def act(
+        self, last: shooting.Plan, observation: task.Observation, key: PRNGKeyArray
+    ) -> tuple[shooting.Plan, Decision]:
+        referee = self.referee(observation)
+        motions = two_level.Motions(partial(self.motions, referee), partial(self.gap, referee))
+        plan, info = two_level.plan(
+            self.settings, self.problem(referee), motions, referee.now[0], last, key
+        )
+        return plan, Decision(
+            action=jnp.where(info.failed, jnp.array(task.NO_PUSH), info.actions),
+            planner_failed=info.failed,
+            info=Thought(perceived=referee.now[0], imagined=plan.states),
+        )
+
+
+class Cavin(Planner):
+    """Effect codes through h, then motion codes through g and f."""
+
+    def draw(self, referee: Referee, key: PRNGKeyArray, shape: tuple[int, ...]) -> effects.Effect:
+        cascade = self.models.cascade
+        return effects.draw_prior(
+            key, shape, self.odds(referee), cascade.effect_size, cascade.structured
+        )
+
+    def jitter(self, key: PRNGKeyArray, code: effects.Effect) -> effects.Effect:
+        noise = jax.random.normal(key, (*code.heading.shape, 1 + code.style.shape[-1]))
+        turn = _HEADING_JITTER * self.models.cascade.structured * noise[..., 0]
+        # This blend leaves the unit Gaussian prior as it is.
+        style = (1 - _STYLE_JITTER**2) ** 0.5 * code.style + _STYLE_JITTER * noise[..., 1:]
+        return dataclasses.replace(code, heading=code.heading * jnp.exp(1j * turn), style=style)
+
+    def advance(self, referee: Referee, poses: Poses, code: effects.Effect) -> shooting.Step:
+        subgoal = self.models.bound_cascade.subgoal((poses, referee.now[1]), code)
+        per_push = (subgoal.centre - poses.centre) / task.PUSHES_PER_STEP
+        path = [
+            dataclasses.replace(subgoal, centre=poses.centre + (push + 1) * per_push)
+            for push in range(task.PUSHES_PER_STEP)
+        ]
+        step = referee.judge(poses, path)
+        return step._replace(broken=step.broken | referee.is_out_of_reach(poses, subgoal))
+
+    def motions(
+        self, referee: Referee, key: PRNGKeyArray, code: effects.Effect, count: int
+    ) -> Pushes:
+        motion = jax.random.normal(key, (count, self.models.cascade.motion_size))
+        return self.models.bound_cascade.decode(referee.now, code, motion)
+
+
+class Mpc(Planner):
+    """Uniform pushes through f. A code is three pushes.
+
+    So as to have as many samples as `Cavin`, it then tries variations of its first pushes.
+    """
+
+    def draw(self, referee: Referee, key: PRNGKeyArray, shape: tuple[int, ...]) -> Any:
+        return policies.uniform_pushes(key, shape)
+
+    def jitter(self, key: PRNGKeyArray, code: Any) -> Any:
+        return code + _PUSH_JITTER_M * jax.random.normal(key, code.shape)
+
+    def pushes(self, referee: Referee, poses: Poses, code: Any) -> Pushes:
+        return code
+
+    def advance(self, referee: Referee, poses: Poses, code: Any) -> shooting.Step:
+        pushes = self.pushes(referee, poses, code)
+        return referee.judge(poses, self.models.predict((poses, referee.now[1]), pushes))
+
+    def motions(self, referee: Referee, key: PRNGKeyArray, code: Any, count: int) -> Pushes:
+        now = referee.now[0]
+        varied = self.pushes(referee, now, self.jitter(key, shooting.repeat(code, count)))
+        return varied.at[0].set(self.pushes(referee, now, code))
+
+
+class GuidedMpc(Mpc):
+    """Pushes aimed as in the training data, through f. A code is an object and an aim."""
+
+    def draw(
+        self, referee: Referee, key: PRNGKeyArray, shape: tuple[int, ...]
+    ) -> tuple[Array, policies.Aim]:
+        object_key, aim_key = jax.random.split(key)
+        return effects.draw_object(object_key, shape, self.odds(referee)), policies.draw_aim(
+            aim_key, shape
+        )
+
+    def jitter(
+        self, key: PRNGKeyArray, code: tuple[Array, policies.Aim]
+    ) -> tuple[Array, policies.Aim]:
+        (chosen, aim), (heading_key, aim_key) = code, jax.random.split(key)
+        heading = aim.heading + _HEADING_JITTER * jax.random.normal(heading_key, aim.heading.shape)
+        other = policies.draw_aim(aim_key, heading.shape)
+        aim = jax.tree.map(lambda own, new: own + _STYLE_JITTER * (new - own), aim, other)
+        return chosen, dataclasses.replace(aim, heading=heading)
+
+    def pushes(self, referee: Referee, poses: Poses, code: tuple[Array, policies.Aim]) -> Pushes:
+        chosen, aim = code
+        backwards = aim.heading + jnp.pi - jnp.angle((chosen * poses.axis).sum(-1))
+        behind_m = extent_m(chosen @ referee.now[1].outline_m, backwards)
+        return policies.aimed_pushes(aim, as_xy((chosen * poses.centre).sum(-1)), behind_m)
+
+
+def make(name: str, config: ConfigDict, params: Params) -> Agent:
+    if name == "random":
+        return policies.Random()
+    planner, env = config.planner, tasks.environment(config)
+    high = shooting.Settings(
+        planner.samples, planner.horizon, planner.finalists, planner.reuse_share, planner.discount
+    )
+    return {"cavin": Cavin, "mpc": Mpc, "guided_mpc": GuidedMpc}[name](
+        Models.of(config, params),
+        env.rules,
+        two_level.Settings(high, planner.gap_weight),
+        planner.progress_weight * env.dense,
+        planner.margin_m,
+        planner.caution,
+        planner.target_odds,
+    )

@@ -1,0 +1,177 @@
+"""The arm's sections of the report."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from ml_collections import ConfigDict
+
+from envs.push.task import PushEnv
+from experiments.harness import plotting, runner
+from experiments.harness.drivers import Tick
+from experiments.harness.report import Section
+from experiments.harness.system import eval_key, eval_slots
+from experiments.harness.tables import Table
+from experiments.harness.train_loop import Params
+from experiments.systems.push import agents, animation, drawing, tasks
+from experiments.systems.push.diagnostics import MOVED_M, Diagnostics, subgoal_gaps
+from experiments.systems.push.models import Models
+from planners.shooting import take
+
+Played = dict[PushEnv, list[tuple[dict[str, Any], Tick]]]
+
+_EPISODES_SHOWN, _EPISODES_MEASURED = 3, 9
+_PANEL_INCHES = (3.5, 2.5)
+
+
+def sections(config: ConfigDict, params: Params) -> Iterator[Section]:
+    cavin, numbers = (
+        agents.make("cavin", config, params),
+        range(min(_EPISODES_MEASURED, config.eval.episodes)),
+    )
+    envs = [tasks.environment(config, task) for task in config.env.task.split(",")]
+    played = {
+        env: runner.record(env, cavin, eval_key(config), numbers, eval_slots(config))
+        for env in envs
+    }
+    env, (row, ticks) = envs[-1], played[envs[-1]][0]
+    gif = animation.animate(
+        ticks, env.layouts[ticks.before.layout[0]], f"cavin: {env.task}", row["outcome"]
+    )
+    yield Section(
+        "episode",
+        "One episode",
+        "Episode 0. This and the episodes below are under the"
+        f" {'dense' if env.dense else 'sparse'} reward.",
+        gif=gif,
+    )
+    yield _from_above(played)
+    diagnostics = Diagnostics(Models.of(config, params), eval_key(config))
+    yield _dynamics(diagnostics.dynamics_errors())
+    yield _effects(diagnostics)
+    yield _motions(diagnostics)
+    yield _gaps(played)
+
+
+def _from_above(played: Played) -> Section:
+    shown = [
+        (env, *episode)
+        for env, episodes in played.items()
+        for episode in episodes[:_EPISODES_SHOWN]
+    ]
+    figure, axes = plotting.panels(len(shown), _PANEL_INCHES, per_row=len(shown) // len(played))
+    for panel, (env, row, ticks) in zip(axes, shown, strict=True):
+        first = take(ticks.before.scene, 0)
+        drawing.draw_table(panel, env.layouts[ticks.before.layout[0]])
+        drawing.draw_objects(panel, first, alpha=0.25)
+        drawing.draw_objects(panel, take(ticks.after.scene, -1))
+        trails = np.concatenate([first.pose[None], *ticks.after.trail])[..., :2]
+        for index in np.flatnonzero(first.present):
+            panel.plot(
+                *drawing.plot_xy(trails[:, index]).T,
+                color=drawing.colours(first)[index],
+                linewidth=1.2,
+            )
+        panel.set_title(
+            f"{env.task} {row['episode']}: {row['outcome']}, {row['steps']} pushes",
+            fontsize="medium",
+        )
+    caption = (
+        "cavin's first episodes: where each object began (pale), went and ended. The mug is red."
+    )
+    return Section("episodes", "Episodes from above", caption, figure=figure)
+
+
+def _dynamics(errors: pd.DataFrame) -> Section:
+    millimetres = (1000 * errors.set_index("pushes")).groupby("pushes")
+    median, low, high = (
+        millimetres.median(),
+        millimetres["f"].quantile(0.25),
+        millimetres["f"].quantile(0.75),
+    )
+    figure, (panel,) = plotting.panels(1, (6.5, 3.2))
+    panel.plot(median, marker=".", label=list(median.columns))
+    panel.fill_between(low.index, low, high, alpha=0.2, label="f, 25th to 75th percentile")
+    panel.set(xlabel="pushes ahead", ylabel="median error (mm)", ylim=(0, None))
+    panel.legend(frameon=False)
+    rows = [
+        {
+            "predictor": name,
+            **{f"after {n} (mm)": float(curve[n]) for n in (1, 2, 3, 6, 12) if n in curve},
+        }
+        for name, curve in median.items()
+    ]
+    caption = (
+        "The open-loop error in the centres of objects that moved, from one observation,"
+        " in task-free"
+        " play. It includes the error of perception."
+    )
+    return Section("dynamics", "The error of f against the horizon", caption, Table(rows), figure)
+
+
+def _effects(diagnostics: Diagnostics) -> Section:
+    centres, shifts = diagnostics.effect_samples(64)
+    figure, (panel,) = plotting.panels(1, (7.0, 4.6))
+    drawing.draw_table(panel)
+    drawing.draw_objects(panel, diagnostics.scene, alpha=0.5)
+    samples, moved = np.nonzero(abs(shifts) > MOVED_M)
+    drawing.draw_arrows(
+        panel,
+        centres[moved],
+        shifts[samples, moved],
+        0.8 * drawing.colours(diagnostics.scene)[moved],
+        0.003,
+    )
+    caption = "Where h takes the objects of one scene, for 64 effect codes drawn from the prior."
+    return Section("effects", "What effect codes do", caption, figure=figure)
+
+
+def _motions(diagnostics: Diagnostics) -> Section:
+    centres, _ = diagnostics.effect_samples(0)
+    subgoal, motions, ends = diagnostics.motion_samples(6)
+    main = abs(subgoal - centres).argmax()
+    across, down = drawing.plot_xy((subgoal + centres)[main] / 2)
+    figure, axes = plotting.panels(len(motions), (3.2, 2.6))
+    for panel, pushes, end in zip(axes, motions, ends, strict=True):
+        drawing.draw_table(panel)
+        drawing.draw_objects(panel, diagnostics.scene, alpha=0.5)
+        drawing.draw_arrows(panel, pushes[:, :2], pushes[:, 2:], ["black", "0.35", "0.6"], 0.008)
+        panel.plot(*drawing.plot_xy(subgoal[main]), "o", color="white", markeredgecolor="black")
+        panel.plot(*drawing.plot_xy(end[main]), "x", color="tab:red", zorder=4)
+        panel.set(xlim=(across - 0.25, across + 0.25), ylim=(down + 0.2, down - 0.2))
+    caption = (
+        "The three pushes that g decodes from one effect code and six motion codes."
+        " The circle is the"
+        " subgoal, and the cross is where f expects the object to end."
+        " The planner keeps the nearest."
+    )
+    return Section("motions", "Different motions for one effect", caption, figure=figure)
+
+
+def _gaps(played: Played) -> Section:
+    figure, (panel,) = plotting.panels(1, (6.5, 3.6))
+    rows = []
+    for env, episodes in played.items():
+        asked, gap = (1000 * pd.concat(subgoal_gaps(ticks) for _, ticks in episodes)).to_numpy().T
+        panel.plot(asked, gap, ".", alpha=0.6, label=env.task)
+        figures = (
+            (np.median(asked), np.median(gap), np.quantile(gap, 0.9)) if len(gap) else 3 * (None,)
+        )
+        names = ("median distance (mm)", "median gap (mm)", "90th percentile gap (mm)")
+        values = (None if value is None else float(value) for value in figures)
+        rows.append(
+            {"task": env.task, "subgoals": len(gap), **dict(zip(names, values, strict=True))}
+        )
+    panel.axline((0, 0), slope=1, color="0.6", linestyle=":", label="nothing moved")
+    panel.set(
+        xlabel="distance to the subgoal (mm)",
+        ylabel="gap after the pushes (mm)",
+        xlim=(0, None),
+        ylim=(0, None),
+    )
+    panel.legend(frameon=False)
+    caption = (
+        "Between each of cavin's subgoals and where the objects truly ended, for the worst object."
+    )
+    return Section("gaps", "Subgoals against what happened", caption, Table(rows), figure)

@@ -1,0 +1,150 @@
+"""The arm's three training stages: perception, the dynamics f, and the cascade."""
+
+import functools
+from typing import Any
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+from ml_collections import ConfigDict
+
+from cvi import objective
+from cvi.push_cascade import State
+from envs.protocol import split_key
+from envs.push import camera, objects, scenes, task
+from experiments.harness import train_loop
+from experiments.harness.chunks import map_in_chunks
+from experiments.harness.datasets import Dataset
+from experiments.harness.train_loop import Params, Stage
+from experiments.systems.push.models import Models, feasible
+from wm import pointnet
+from wm.objects import OUTLINE_ANGLES, Poses, as_complex
+from wm.push_dynamics import dynamics_loss
+
+Loss = tuple[Array, dict[str, Array]]
+
+_TRANSITIONS_PER_CLOUD = 16  # Perception's batch is this many times smaller than f's.
+_SCENES_PER_CALL = 32
+_LEAST_EFFECT_M = 0.015
+
+
+@chex.dataclass(frozen=True)
+class Transitions:
+    """Perceived states, and those states moved as the objects truly moved at each push."""
+
+    state: State
+    pushes: Float[Array, "rows pushes 4"]
+    after: list[Poses]
+
+
+def stages(config: ConfigDict) -> list[Stage]:
+    models, train = Models.of(config, {}), config.train
+    perceived: list[Transitions] = []  # Two stages share one pass of the camera over the data.
+
+    def stage(name: str, steps: int, *functions: Any) -> Stage:
+        return Stage(name, steps, train_loop.muon(train.learning_rate, steps), *functions)
+
+    def transitions(rows: Dataset, earlier: Params) -> Transitions:
+        if not perceived:
+            seeing = models.replace(params={"perception": earlier["perception"]})
+            perceived.append(perceive(seeing, rows, split_key("train", config.seed)))
+        return perceived[0]
+
+    def effective_transitions(rows: Dataset, earlier: Params) -> Transitions:
+        """Pushes that move nothing have no effect for a code to name."""
+        every = transitions(rows, earlier)
+        moved = np.abs(every.after[-1].centre - every.state[0].centre).max(-1) > _LEAST_EFFECT_M
+        return _take(every, moved)
+
+    def init_perception(key: PRNGKeyArray) -> Any:
+        return models.pointnet.init(key, jnp.zeros((1, camera.POINTS, 3)), jnp.ones(1, bool))
+
+    def perception(params: Any, rows: dict[str, Array], key: PRNGKeyArray) -> Loss:
+        row_key, noise_key = jax.random.split(key)
+        scene = _scene(_draw(rows, row_key, max(1, train.batch_size // _TRANSITIONS_PER_CLOUD)))
+        clouds = jax.vmap(camera.clouds)(scene, jax.random.split(noise_key, len(scene.kind)))
+        poses, shapes = models.pointnet.bind(params)(clouds.points, clouds.seen)
+        angles = (jnp.angle(poses.axis) - scenes.yaw_of(scene.pose))[..., None] + OUTLINE_ANGLES
+        true_outline = objects.extent(scene.kind[..., None], scene.scale[..., None], angles)
+        half_height = objects.parts(scene.kind, scene.scale)[0][..., 2].max(-1)
+        return pointnet.perception_loss(
+            poses, shapes, scene.pose[..., :3].at[..., 2].set(half_height), true_outline
+        )
+
+    def init_dynamics(key: PRNGKeyArray) -> Any:
+        return models.dynamics.init(key, *_blank_state(models), jnp.zeros((1, 4)))
+
+    def dynamics(params: Any, data: Transitions, key: PRNGKeyArray) -> Loss:
+        batch = _draw(data, key, train.batch_size)
+        return dynamics_loss(
+            models.dynamics.bind(params),
+            batch.state[0],
+            batch.state[1],
+            feasible(batch.pushes),
+            batch.after,
+        )
+
+    def init_cascade(key: PRNGKeyArray) -> Any:
+        state, pushes = _blank_state(models), jnp.zeros((1, task.PUSHES_PER_STEP, 4))
+        return models.cascade.init(key, state, pushes, state[0], key, method=objective.sample_terms)
+
+    def cascade(params: Any, data: Transitions, key: PRNGKeyArray) -> Loss:
+        row_key, code_key = jax.random.split(key)
+        batch = _draw(
+            data, row_key, max(1, train.batch_size // 2)
+        )  # The objective draws two codes a row.
+        bound = models.cascade.bind(params)
+        loss, terms = objective.loss(
+            bound, batch.state, batch.pushes, batch.after[-1], code_key, train.kl_weight
+        )
+        return loss, terms._asdict()
+
+    perception_steps = max(1, round(train.perception_share * train.steps))
+    return [
+        stage(
+            "perception", perception_steps, init_perception, lambda rows, earlier: rows, perception
+        ),
+        stage("dynamics", train.steps, init_dynamics, transitions, dynamics),
+        stage("cascade", train.steps, init_cascade, effective_transitions, cascade),
+    ]
+
+
+def perceive(models: Models, rows: Dataset, key: PRNGKeyArray) -> Transitions:
+    """Photographs every row's scene once, and encodes its clouds."""
+    numbered = rows | {"number": np.arange(len(rows["kind"]))}
+    return map_in_chunks(functools.partial(_perceive, models, key), numbered, _SCENES_PER_CALL)
+
+
+@jax.jit
+def _perceive(models: Models, key: PRNGKeyArray, rows: dict[str, Array]) -> Transitions:
+    keys = jax.vmap(jax.random.fold_in, (None, 0))(key, rows["number"])
+    poses, shapes = models.perceive(jax.vmap(camera.clouds)(_scene(rows), keys))
+
+    def moved_to(pose: Array) -> Poses:
+        turn = jnp.exp(1j * (scenes.yaw_of(pose) - scenes.yaw_of(rows["pose"])))
+        shift = as_complex(pose - rows["pose"]) * shapes.present
+        return Poses(centre=poses.centre + shift, axis=poses.axis * turn, spread_m=poses.spread_m)
+
+    after = [moved_to(pose) for pose in jnp.unstack(rows["trail"], axis=1)]
+    return Transitions(state=(poses, shapes), pushes=rows["pushes"], after=after)
+
+
+def _scene(rows: dict[str, Array]) -> scenes.Scene:
+    return scenes.Scene(kind=rows["kind"], scale=rows["scale"], pose=rows["pose"])
+
+
+def _blank_state(models: Models) -> State:
+    """A state of the right shapes, to initialise the models that follow perception."""
+    inputs = (jax.random.key(0), jnp.zeros((1, 1, 1, 3)), jnp.ones((1, 1), bool))
+    state, _ = jax.eval_shape(models.pointnet.init_with_output, *inputs)
+    return jax.tree.map(lambda leaf: jnp.ones(leaf.shape, leaf.dtype), state)
+
+
+def _draw(data: Any, key: PRNGKeyArray, size: int) -> Any:
+    return _take(data, jax.random.randint(key, (size,), 0, len(jax.tree.leaves(data)[0])))
+
+
+def _take(data: Any, rows: Any) -> Any:
+    return jax.tree.map(lambda leaf: leaf[rows], data)
