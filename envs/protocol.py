@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Protocol
 
 import chex
 import jax
+from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 SPLITS = ("train", "val", "test")
@@ -12,6 +13,19 @@ SPLITS = ("train", "val", "test")
 def split_key(split: str, seed: int) -> PRNGKeyArray:
     """The root of a split's random draws. Different splits share no draw."""
     return jax.random.fold_in(jax.random.key(seed), SPLITS.index(split))
+
+
+class Program(struct.PyTreeNode):
+    """The base of agents and compiled environments: a pytree whose methods are compiled.
+
+    JAX counts dataclasses with equal fields as the same structure, whatever their class, so `jit`
+    may run one agent's program for another. Holding the class as a static field tells them apart.
+    """
+
+    _class: type | None = struct.field(pytree_node=False, default=None, kw_only=True, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_class", type(self))
 
 
 @chex.dataclass(frozen=True)
@@ -29,8 +43,8 @@ class Status:
 class Environment(Protocol):
     """A batch of slots, each playing one episode. Every array has the slots as its first axis.
 
-    A compiled environment is a pytree whose methods are pure, so it runs under `jax.jit`. Any
-    other runs on the host, may change its state in place, and returns arrays as copies.
+    A compiled environment is a `Program` whose methods are pure, so it runs under `jax.jit`.
+    Any other runs on the host, may change its state in place, and returns arrays as copies.
     """
 
     compiled: ClassVar[bool]
@@ -68,7 +82,7 @@ class Decision:
 
 
 class Agent(Protocol):
-    """A pytree whose pure methods play one episode; the runner maps them over the slots."""
+    """A `Program` whose pure methods play one episode; the runner maps them over the slots."""
 
     @property
     def privileged(self) -> bool:

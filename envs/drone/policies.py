@@ -5,11 +5,10 @@ from typing import ClassVar
 import chex
 import jax
 import jax.numpy as jnp
-from flax import struct
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from envs.drone import airframe, task
-from envs.protocol import Decision
+from envs.protocol import Decision, Program
 
 FLIGHT_KINDS = ("expert", "noisy_expert", "random_walk", "overshoot")
 OVERSHOOT_M = 1.2
@@ -35,7 +34,7 @@ def random_command(key: PRNGKeyArray) -> Float[Array, "2"]:
     return airframe.MAX_SPEED_M_S * jnp.sqrt(area) * jnp.stack([jnp.cos(heading), jnp.sin(heading)])
 
 
-class Expert(struct.PyTreeNode):
+class Expert(Program):
     """Flies straight to the true hover point."""
 
     privileged: ClassVar[bool] = True
@@ -47,7 +46,7 @@ class Expert(struct.PyTreeNode):
         return None, Decision(action=expert_action(truth))
 
 
-class Random(struct.PyTreeNode):
+class Random(Program):
     """Draws every action afresh."""
 
     privileged: ClassVar[bool] = False
@@ -73,7 +72,7 @@ class Exploration:
     held_command: Float[Array, "2"]
 
 
-class Explorer(struct.PyTreeNode):
+class Explorer(Program):
     """Draws one of `FLIGHT_KINDS` for each flight, and reports it as the decision's `info`.
 
     A random walk first follows the expert for a while, so that walks begin all over the room. It

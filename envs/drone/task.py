@@ -5,11 +5,10 @@ from typing import ClassVar
 import chex
 import jax
 import jax.numpy as jnp
-from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt8
 
 from envs.drone import airframe, camera, scenes, sentences
-from envs.protocol import Status, select_slots
+from envs.protocol import Program, Status, select_slots
 
 TIME_LIMIT_TICKS = round(30.0 / airframe.TICK_S)
 SETTLE_TICKS = round(1.0 / airframe.TICK_S)
@@ -80,7 +79,7 @@ def draw_mission(key: PRNGKeyArray, episode: Int[Array, ""]) -> tuple[Mission, P
     return Mission(scene=scene, target=target, sentence=words), noise_key
 
 
-class DroneEnv(struct.PyTreeNode):
+class DroneEnv(Program):
     """Flies the numbered missions or, if `mission` is given, that one in every episode."""
 
     compiled: ClassVar[bool] = True

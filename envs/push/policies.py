@@ -6,10 +6,9 @@ from typing import Any, ClassVar
 import chex
 import jax
 import jax.numpy as jnp
-from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from envs.protocol import Decision
+from envs.protocol import Decision, Program
 from envs.push import arm, objects, rules, scenes, task
 from envs.push.task import PUSHES_PER_STEP
 
@@ -66,7 +65,7 @@ def _as_pushes(start: Array, stroke: Array) -> Pushes:
     return jnp.stack([start.real, start.imag, stroke.real, stroke.imag], axis=-1)
 
 
-class Random(struct.PyTreeNode):
+class Random(Program):
     """Uniform pushes, unplanned."""
 
     privileged: ClassVar[bool] = False
@@ -78,7 +77,7 @@ class Random(struct.PyTreeNode):
         return None, Decision(action=uniform_pushes(key))
 
 
-class Explorer(struct.PyTreeNode):
+class Explorer(Program):
     """Task-free play: aims at a random object, along a heading that keeps it on the table.
 
     Some pushes head for another object, so that collisions are common, and a few are wild.

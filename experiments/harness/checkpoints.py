@@ -1,4 +1,4 @@
-"""Orbax checkpoints that carry a checksum, one folder per step."""
+"""Orbax checkpoints with checksums, one folder per step."""
 
 import hashlib
 import shutil
@@ -12,10 +12,11 @@ import orbax.checkpoint as ocp
 from experiments.harness.errors import UserError
 
 _KEPT = 2
+_SUMS = "SHA256SUMS"
 
 
 def steps(folder: Path) -> list[int]:
-    """The saved steps, in order. Orbax gives a step its bare number only once it is complete."""
+    """The saved steps, in order. A step gets its number only once it is complete."""
     return sorted(int(path.name) for path in folder.glob("*") if path.name.isdecimal())
 
 
@@ -25,9 +26,11 @@ def save(folder: Path, step: int, params: Any, optimiser_state: Any) -> None:
         f"{index:04d}": leaf for index, leaf in enumerate(jax.tree.leaves(optimiser_state))
     }
     content = jax.tree.map(np.asarray, {"params": params, "optimiser": optimiser, "step": step})
-    content["checksum"] = np.frombuffer(checksum(content), np.uint8)
+    partial = folder.resolve() / "partial"
     with ocp.StandardCheckpointer() as checkpointer:
-        checkpointer.save((folder / str(step)).resolve(), content)
+        checkpointer.save(partial, content, force=True)
+    (partial / _SUMS).write_bytes(_file_sums(partial))
+    partial.rename(folder / str(step))
     for old in steps(folder)[:-_KEPT]:
         shutil.rmtree(folder / str(old))
 
@@ -35,17 +38,14 @@ def save(folder: Path, step: int, params: Any, optimiser_state: Any) -> None:
 def restore(folder: Path, step: int) -> tuple[Any, list[np.ndarray]]:
     """The parameters, and the leaves of the optimiser's state."""
     path = folder / str(step)
-    try:
-        with ocp.StandardCheckpointer() as checkpointer:
-            content = checkpointer.restore(path.resolve())
-        intact = content.pop("checksum").tobytes() == checksum(content) and content["step"] == step
-    except Exception:  # Orbax and TensorStore raise many types, bare Exception among them.
-        intact = False
-    if not intact:
+    # Checked first: orbax may read a damaged file without a word, or fail from other threads.
+    if not (path / _SUMS).is_file() or (path / _SUMS).read_bytes() != _file_sums(path):
         raise UserError(
-            f"The checkpoint {path} is damaged. Move it away,"
-            " and training resumes from the one before."
+            f"The checkpoint {path} is damaged. Move it away, and training resumes from the one"
+            " before."
         )
+    with ocp.StandardCheckpointer() as checkpointer:
+        content = checkpointer.restore(path.resolve())
     return content["params"], jax.tree.leaves(content["optimiser"])
 
 
@@ -54,3 +54,12 @@ def checksum(tree: Any) -> bytes:
     for path, leaf in jax.tree.leaves_with_path(tree):
         digest.update("/".join(entry.key for entry in path).encode() + np.asarray(leaf).tobytes())
     return digest.digest()
+
+
+def _file_sums(folder: Path) -> bytes:
+    """In the format of `sha256sum`. Hidden files, which file browsers leave, are not ours."""
+    paths = sorted(path for path in folder.rglob("[!.]*") if path.is_file() and path.name != _SUMS)
+    return "".join(
+        f"{hashlib.sha256(path.read_bytes()).hexdigest()}  {path.relative_to(folder).as_posix()}\n"
+        for path in paths
+    ).encode()

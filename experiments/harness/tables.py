@@ -52,7 +52,7 @@ class Table:
             if isinstance(value, str):
                 return escape(" ".join(value.split()))
             if isinstance(value, float):
-                return f"{value:.{3 if abs(value) < 10 else 1}f}"
+                return f"{value:.{3 if abs(value) < 1 else 1}f}"
             return "–" if value is None else str(value)
 
         header = list(self.rows[0])

@@ -48,7 +48,12 @@ def test_a_run_holds_what_the_docs_promise(project):
 
 def test_a_run_killed_again_and_again_ends_as_an_uninterrupted_one(project, tmp_path):
     whole, run = project.trained, tmp_path / "run"
-    for moment in ("data/0*.npz", "checkpoints/*/40*", "eval/val/.episodes*/[!.]*.csv"):
+    for moment in (
+        "data/0*.npz",
+        "checkpoints/*/40",
+        "checkpoints/*/partial*",
+        "eval/val/.episodes*/[!.]*.csv",
+    ):
         process = subprocess.Popen(project.command("train_wm", run))
         while not list(run.glob(moment)):
             assert process.poll() is None

@@ -1,5 +1,7 @@
 """What every environment and agent promises, and what the runner builds on that."""
 
+import itertools
+
 import chex
 import jax
 import numpy as np
@@ -70,6 +72,13 @@ def test_every_agent_plays_whole_repeatable_episodes(request, system_name, name)
         assert over[-1] == 1 and not over[:-1].any()
         assert row["return"] == pytest.approx(ticks.status.reward.sum())
     assert runner.record(env, agent, KEY, [4], slots=4)[0][0] == played[4][0]
+
+
+def test_jit_cannot_take_one_agent_for_another(project):
+    system, cfg, params = project.load()
+    names = [name for system_name, name in AGENTS if system_name == project.system]
+    structures = [jax.tree.structure(system.agent(name, cfg, params)) for name in names]
+    assert all(a != b for a, b in itertools.combinations(structures, 2))
 
 
 def test_the_runner_draws_episodes_only_as_slots_come_free(project):

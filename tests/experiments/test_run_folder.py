@@ -1,7 +1,6 @@
 """Damage, divergence and restarts."""
 
 import dataclasses
-import re
 
 import jax
 import jax.numpy as jnp
@@ -35,8 +34,8 @@ def test_damage_is_named_and_left_in_place(project, tmp_path, pattern, damage):
     )
     damage(file)
     damaged = file.read_bytes()
-    with pytest.raises(UserError, match=re.escape(f"{named} is damaged")):
-        pipeline.fit(systems.load(project.system), run)
+    message = project.run("train_wm", run.folder, status=2).stderr
+    assert f"{named} is damaged" in message and len(message.splitlines()) == 1
     assert file.read_bytes() == damaged
 
 

@@ -23,7 +23,7 @@ def test_a_rate_prints_its_count_and_interval():
 
 def test_text_stays_text_in_every_format(tmp_path):
     table = Table([{"name": HOSTILE, "return": -1.5}])
-    assert list(csv.reader(io.StringIO(table.csv())))[1] == [f"'{HOSTILE}", "-1.500"]
+    assert list(csv.reader(io.StringIO(table.csv())))[1] == [f"'{HOSTILE}", "-1.5"]
     assert r"\<b\>\&\|" in table.markdown()
     assert r"\textbackslash{}input\{x\}\_\$" in table.latex()
     report.write(

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from ml_collections import ConfigDict
 
 from envs.drone import airframe, policies, task
-from envs.protocol import Agent, Decision
+from envs.protocol import Agent, Decision, Program
 from experiments.harness.train_loop import Params
 from experiments.systems.drone import training
 from planners import cem, reaching
@@ -44,7 +44,7 @@ class Thought:
     plans: cem.Candidates  # The chosen one, then some of the last round's.
 
 
-class Oracle(struct.PyTreeNode):
+class Oracle(Program):
     """Plans towards the true hover point, and predicts motion by summing commands."""
 
     privileged: ClassVar[bool] = True

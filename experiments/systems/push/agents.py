@@ -7,13 +7,12 @@ from typing import Any, ClassVar
 import chex
 import jax
 import jax.numpy as jnp
-from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 from ml_collections import ConfigDict
 
 from cvi import effects
 from cvi.push_cascade import Pushes
-from envs.protocol import Agent, Decision
+from envs.protocol import Agent, Decision, Program
 from envs.push import camera, objects, policies, rules, task
 from experiments.harness.train_loop import Params
 from experiments.systems.push import tasks
@@ -31,7 +30,7 @@ class Thought:
     imagined: Poses  # After each step of the plan; the first is the subgoal.
 
 
-class Planner(struct.PyTreeNode):
+class Planner(Program):
     """Subclasses say what a code is, where it leads, and which pushes might carry it out."""
 
     privileged: ClassVar[bool] = False

@@ -22,7 +22,7 @@ from experiments.systems.push import drawing
 from planners.shooting import take
 
 _FRAMES_PER_PUSH = 4
-_EYE_M, _LOOK_AT_M = np.array([1.85, 0.75, 1.05]), np.array([0.5, 0.03, 0.13])
+_EYE_M, _LOOK_AT_M = np.array([2.05, 0.6, 1.15]), np.array([0.52, 0.05, 0.16])
 _FLOOR_RGB = (0.97, 0.97, 0.98)
 
 

@@ -11,6 +11,7 @@ from jaxtyping import Array, Complex, PRNGKeyArray
 
 from cvi import effects
 from cvi.push_cascade import Pushes, State
+from envs.push import rules
 from envs.push.scenes import Scene
 from envs.push.task import PUSHES_PER_STEP
 from experiments.harness.chunks import map_in_chunks
@@ -29,11 +30,15 @@ class Diagnostics:
         self._models, self._key = models, key
         self._rows = data.play(key, range(_EPISODES))
         self._seen = training.perceive(models, self._rows, key)
-        self.scene = Scene(**{name: self._rows[name][0] for name in ("kind", "scale", "pose")})
-        self._state = take(self._seen.state, 0)
+        # The scene whose objects all stand farthest from the table's edges. Absent ones are off it.
+        roomiest = rules.table_clearance_m(self._rows["pose"][..., :2]).min(-1).argmax()
+        self.scene = Scene(
+            **{name: self._rows[name][roomiest] for name in ("kind", "scale", "pose")}
+        )
+        self._state = take(self._seen.state, roomiest)
 
     def dynamics_errors(self) -> pd.DataFrame:
-        """f's open-loop error after each of 12 recorded pushes, for every object that has moved."""
+        """f's open-loop error after each of 12 recorded pushes, for objects the first one moved."""
         episode = self._rows["episode"]
         starts = np.flatnonzero(episode[: 1 - _STEPS_AHEAD] == episode[_STEPS_AHEAD - 1 :])
         ahead = starts[:, None] + np.arange(_STEPS_AHEAD)
@@ -44,7 +49,7 @@ class Diagnostics:
         predicted = map_in_chunks(functools.partial(_roll_out, self._models), inputs, 128)
         true = (self._rows["trail"][ahead][..., :2] @ [1, 1j]).reshape(predicted.shape)
         moved = abs(true - self._rows["pose"][starts, None, :, :2] @ [1, 1j])
-        chosen = moved > MOVED_M
+        chosen = np.broadcast_to(moved[:, :1] > MOVED_M, moved.shape)
         return pd.DataFrame(
             {
                 "pushes": np.nonzero(chosen)[1] + 1,

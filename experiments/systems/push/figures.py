@@ -94,7 +94,7 @@ def _dynamics(errors: pd.DataFrame) -> Section:
     panel.plot(median, marker=".", label=list(median.columns))
     panel.fill_between(low.index, low, high, alpha=0.2, label="f, 25th to 75th percentile")
     panel.set(xlabel="pushes ahead", ylabel="median error (mm)", ylim=(0, None))
-    panel.legend(frameon=False)
+    panel.legend(frameon=False, loc="center right")
     rows = [
         {
             "predictor": name,
@@ -103,7 +103,8 @@ def _dynamics(errors: pd.DataFrame) -> Section:
         for name, curve in median.items()
     ]
     caption = (
-        "The open-loop error in the centres of objects that moved, from one observation,"
+        "The open-loop error in the centres of objects that the first push moved,"
+        " from one observation,"
         " in task-free"
         " play. It includes the error of perception."
     )
@@ -131,7 +132,7 @@ def _motions(diagnostics: Diagnostics) -> Section:
     centres, _ = diagnostics.effect_samples(0)
     subgoal, motions, ends = diagnostics.motion_samples(6)
     main = abs(subgoal - centres).argmax()
-    across, down = drawing.plot_xy((subgoal + centres)[main] / 2)
+    across, down = drawing.plot_xy((subgoal[main] + complex(*motions[0, 0, :2])) / 2)
     figure, axes = plotting.panels(len(motions), (3.2, 2.6))
     for panel, pushes, end in zip(axes, motions, ends, strict=True):
         drawing.draw_table(panel)
@@ -139,7 +140,7 @@ def _motions(diagnostics: Diagnostics) -> Section:
         drawing.draw_arrows(panel, pushes[:, :2], pushes[:, 2:], ["black", "0.35", "0.6"], 0.008)
         panel.plot(*drawing.plot_xy(subgoal[main]), "o", color="white", markeredgecolor="black")
         panel.plot(*drawing.plot_xy(end[main]), "x", color="tab:red", zorder=4)
-        panel.set(xlim=(across - 0.25, across + 0.25), ylim=(down + 0.2, down - 0.2))
+        panel.set(xlim=(across - 0.3, across + 0.3), ylim=(down + 0.25, down - 0.25))
     caption = (
         "The three pushes that g decodes from one effect code and six motion codes."
         " The circle is the"
