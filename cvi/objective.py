@@ -7,6 +7,7 @@
 q_h, −J_g is a lower bound on its log.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -71,15 +72,24 @@ def loss(
     key: PRNGKeyArray,
     kl_weight: float = 1.0,
 ) -> tuple[Float[Array, ""], Terms]:
-    """The batch's mean of J_h + J_g, with an unbiased gradient, and the mean of each term.
+    """The batch's mean of J_h + J_g, and the mean of each term."""
 
-    Discrete choices get the score-function gradient. Two samples are drawn, and each is the
-    other's baseline.
+    def sample(key: PRNGKeyArray) -> tuple[Array, Array | float, Terms]:
+        terms, log_prob = sample_terms(cascade, state, actions, next_state, key)
+        return terms.j_h(kl_weight) + terms.j_g(kl_weight), log_prob, terms
+
+    return unbiased_mean(sample, key)
+
+
+def unbiased_mean(
+    sample: Callable[[PRNGKeyArray], tuple[Array, Array | float, Any]], key: PRNGKeyArray
+) -> tuple[Float[Array, ""], Any]:
+    """The means of a sampled loss and of its terms, with an unbiased gradient.
+
+    `sample` returns each row's loss, its discrete choices' log-probability, and any terms. The
+    choices get the score-function gradient. Of two samples, each is the other's baseline.
     """
-    terms, log_prob = jax.vmap(lambda key: sample_terms(cascade, state, actions, next_state, key))(
-        jax.random.split(key)
-    )
-    total = terms.j_h(kl_weight) + terms.j_g(kl_weight)
+    total, log_prob, terms = jax.vmap(sample)(jax.random.split(key))
     surrogate = jax.lax.stop_gradient(total - total[::-1]) * jnp.reshape(log_prob, (2, -1))
     total += surrogate - jax.lax.stop_gradient(surrogate)
     return total.mean(), jax.tree.map(jnp.mean, terms)

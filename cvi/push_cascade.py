@@ -103,7 +103,7 @@ class PushCascade(nn.Module):
         base = self._likelihood(
             self._local_pushes(state, effect, motion), jnp.asarray(self.action_scale_m)
         )
-        return _InFrame(lambda pushes: _into_frame(self._frame(state, effect), pushes), base)
+        return _InFrame(lambda pushes: into_frame(self._frame(state, effect), pushes), base)
 
     def effect_posterior(self, state: State, next_poses: Poses) -> Posterior:
         poses, shapes = state
@@ -115,31 +115,31 @@ class PushCascade(nn.Module):
                 origin=(distance * poses.centre).sum(-1) / distance.sum(-1),
                 heading=direction(shift.sum(-1)),
             )
-        local, turn = (
-            shift * frame.heading.conj()[..., None] / UNIT_M,
-            next_poses.axis * poses.axis.conj(),
+        hidden = self.q_h_trunk(poses, shapes, frame, motion_inputs(state, next_poses, frame))
+        # Before any training, it favours an object that moved far.
+        return self._code_posterior(hidden, shapes, frame, 2 * jnp.log(distance + 0.005))
+
+    def motion_posterior(self, state: State, pushes: Pushes, effect: Effect) -> Posterior:
+        local = into_frame(self._frame(state, effect), pushes) * (4 / UNIT_M)
+        return gaussian_from(
+            self.q_g_head(jnp.concatenate([self._summary(state, effect), local], -1))
         )
-        hidden = self.q_h_trunk(
-            poses, shapes, frame, [2 * local.real, 2 * local.imag, turn.real, turn.imag]
-        )
+
+    def _code_posterior(
+        self, hidden: Array, shapes: Shapes, frame: Frame, favour: Array, *shared: Array
+    ) -> Posterior:
+        """Reads a code from each object's features. Its heading starts out as the frame's."""
         if not self.structured:
-            return effects.PlainPosterior(
-                gaussian_from(self.q_h_head(pool(hidden, shapes))), distance.shape[-1]
-            )
-        out = self.q_h_head(hidden)
-        # Before any training, it favours an object that moved far, and the way that things went.
+            out = self.q_h_head(jnp.concatenate([pool(hidden, shapes), *shared], -1))
+            return effects.PlainPosterior(gaussian_from(out), favour.shape[-1])
+        each = [part[..., None, :].repeat(favour.shape[-1], -2) for part in shared]
+        out = self.q_h_head(jnp.concatenate([hidden, *each], -1))
         return effects.StructuredPosterior(
-            logits=out[..., 0] + 2 * jnp.log(distance + 0.005),
+            logits=out[..., 0] + favour,
             heading=frame.heading[..., None] * jnp.exp(0.3j * out[..., 1]),
             heading_scale=effects.MAX_HEADING_SCALE * nn.sigmoid(out[..., 2] - 2),
             style=gaussian_from(out[..., 3:]),
             present=shapes.present,
-        )
-
-    def motion_posterior(self, state: State, pushes: Pushes, effect: Effect) -> Posterior:
-        local = _into_frame(self._frame(state, effect), pushes) * (4 / UNIT_M)
-        return gaussian_from(
-            self.q_g_head(jnp.concatenate([self._summary(state, effect), local], -1))
         )
 
     def _likelihood(self, mean: Array, scale: Array) -> Likelihood:
@@ -171,7 +171,16 @@ class PushCascade(nn.Module):
         return UNIT_M * self.g_head(jnp.concatenate([summary, motion], -1))
 
 
-def _into_frame(frame: Frame, pushes: Pushes) -> Float[Array, "... flat"]:
+def motion_inputs(state: State, next_poses: Poses, frame: Frame) -> list[Array]:
+    """How each object moved and turned, as a posterior's inputs."""
+    poses, shapes = state
+    shift = (next_poses.centre - poses.centre) * shapes.present * frame.heading.conj()[..., None]
+    turn = next_poses.axis * poses.axis.conj()
+    return [2 / UNIT_M * shift.real, 2 / UNIT_M * shift.imag, turn.real, turn.imag]
+
+
+def into_frame(frame: Frame, pushes: Pushes) -> Float[Array, "... flat"]:
+    """The starts and strokes as seen from a frame, in one flat vector."""
     turn = frame.heading.conj()[..., None]
     start, stroke = (
         (as_complex(pushes) - frame.origin[..., None]) * turn,

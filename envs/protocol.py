@@ -37,7 +37,7 @@ class Status:
     truncated: Bool[Any, " slots"]
     outcome: Int[Any, " slots"]
     steps: Int[Any, " slots"]
-    metrics: dict[str, Array]  # The last step's values become columns of episodes.csv.
+    metrics: dict[str, Any]  # The last step's values become columns of episodes.csv.
 
 
 class Environment(Protocol):

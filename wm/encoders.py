@@ -34,3 +34,22 @@ class PatchEncoder(nn.Module):
                 cells = cells * (4 / 255) - 2
             grid = nn.relu(nn.Dense(channels)(cells)).reshape(*grid.shape[:-1], channels)
         return nn.silu(nn.LayerNorm()(nn.Dense(self.features)(grid.reshape(len(grid), -1))))
+
+
+class ConvEncoder(nn.Module):
+    """The source's encoder: four convolutions of stride 2, each (kernel size, channels)."""
+
+    features: int = 128
+    stages: tuple[tuple[int, int], ...] = ((5, 16), (3, 32), (3, 64), (3, 64))
+
+    @nn.compact
+    def __call__(
+        self, image: UInt8[Array, "batch height width 3"]
+    ) -> Float[Array, "batch features"]:
+        grid = image * (1 / 255) - 0.5
+        for size, channels in self.stages:
+            grid = nn.relu(nn.Conv(channels, (size, size), strides=2, padding=size // 2)(grid))
+        return nn.relu(nn.Dense(self.features)(grid.reshape(len(grid), -1)))
+
+
+ENCODERS = {"patches": PatchEncoder, "convolutions": ConvEncoder}

@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float, UInt8
 
-from wm.encoders import PatchEncoder
+from wm.encoders import ENCODERS
 
 Latent = Float[Array, "batch latent"]
 
@@ -28,12 +28,13 @@ class WorldModel(nn.Module):
     goals: int
     shapes: int
     state_size: int
+    encoder: str = "patches"
     latent_size: int = 64
     encoder_width: int = 128
     dynamics_width: int = 128
 
     def setup(self) -> None:
-        self.image_encoder = PatchEncoder(self.encoder_width)
+        self.image_encoder = ENCODERS[self.encoder](self.encoder_width)
         self.state_encoder = nn.Sequential([nn.Dense(32), nn.silu])
         self.fusion = nn.Sequential(
             [

@@ -36,15 +36,22 @@ def unrolled_loss(
 
     `model` is bound to its parameters. Also returns each term, for the training curves.
     """
-    first = model.encode(batch.image, batch.state[:, 0])
-    latents = jnp.concatenate([first[:, None], model.unroll(first, batch.action)], axis=1)
+    latents, discounts = imagine(model, batch)
     readout = model.read(latents)
-    discounts = DISCOUNT ** jnp.arange(batch.state.shape[1])
     weights = (discounts / discounts[1:].sum()).at[0].set(1.0)
     terms = {name: weights @ losses for name, losses in head_losses(readout, batch).items()}
     terms["displacement"] = displacement_weight * weights @ displacement_loss(readout, batch)
     terms["latent"] = latent_loss(model, latents, batch, discounts)
     return sum(terms.values(), jnp.zeros(())), terms
+
+
+def imagine(
+    model: WorldModel, batch: Batch
+) -> tuple[Float[Array, "batch K+1 latent"], Float[Array, " K+1"]]:
+    """The encoded first tick and the imagined later ones, and the discount of each."""
+    first = model.encode(batch.image, batch.state[:, 0])
+    latents = jnp.concatenate([first[:, None], model.unroll(first, batch.action)], axis=1)
+    return latents, DISCOUNT ** jnp.arange(batch.state.shape[1])
 
 
 def head_losses(readout: Readout, batch: Batch) -> dict[str, Float[Array, " K+1"]]:

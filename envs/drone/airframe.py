@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import io
+import warnings
 
 import chex
 import jax
@@ -123,7 +124,9 @@ def fly(flight: Flight, command_xy: Float[Array, "2"], key: PRNGKeyArray) -> tup
         lead = flight.setpoint + PHYSICS_STEP_S * velocity - estimate
         lead = jnp.append(cap_norm(lead[:2], MAX_LEAD_M), lead[2])
         thrusts = rotor_thrusts(flight, lead, velocity)
-        data = mjx.step(model, blank.replace(qpos=flight.qpos, qvel=flight.qvel, ctrl=thrusts))
+        # MJX's own use of np.append draws a warning from NumPy 2.6.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            data = mjx.step(model, blank.replace(qpos=flight.qpos, qvel=flight.qvel, ctrl=thrusts))
         flight = Flight(
             qpos=data.qpos,
             qvel=data.qvel,

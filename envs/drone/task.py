@@ -14,6 +14,7 @@ TIME_LIMIT_TICKS = round(30.0 / airframe.TICK_S)
 SETTLE_TICKS = round(1.0 / airframe.TICK_S)
 STOPS_TO_COMMIT = 3
 SETTLED_SPEED_M_S = 0.1
+ENDLESS = 2**31 - 1
 
 OUTCOMES = (
     "success",
@@ -68,9 +69,15 @@ class State:
     closest_m: Float[Array, " pillars"]  # To each hover point.
 
 
-def draw_mission(key: PRNGKeyArray, episode: Int[Array, ""]) -> tuple[Mission, PRNGKeyArray]:
-    """A mission and its noise. Episodes 2n and 2n + 1 are a pair: they differ in target alone."""
-    scene_key, words_key, noise_key = jax.random.split(jax.random.fold_in(key, episode // 2), 3)
+def draw_mission(
+    key: PRNGKeyArray, episode: Int[Array, ""], scene_count: int = ENDLESS
+) -> tuple[Mission, PRNGKeyArray]:
+    """A mission and its noise. Episodes 2n and 2n + 1 are a pair: they differ in target alone.
+
+    After `scene_count` pairs the scenes repeat, with new words and noise.
+    """
+    _, words_key, noise_key = jax.random.split(jax.random.fold_in(key, episode // 2), 3)
+    scene_key = jax.random.split(jax.random.fold_in(key, episode // 2 % scene_count), 3)[0]
     scene, target = scenes.sample(scene_key), episode % 2
     phrasing = jax.random.randint(words_key, (), 0, len(sentences.PHRASINGS))
     words = jnp.asarray(sentences.all_sentences())[
@@ -86,6 +93,8 @@ class DroneEnv(Program):
     outcomes: ClassVar[tuple[str, ...]] = OUTCOMES
 
     mission: Mission | None = None
+    scene_count: int = ENDLESS
+    time_limit_ticks: int = TIME_LIMIT_TICKS
 
     def init(self, slots: int) -> State:
         shapes = jax.eval_shape(self._start, jax.random.key(0), jnp.int32(0))
@@ -96,7 +105,7 @@ class DroneEnv(Program):
 
     def step(self, state: State, action: Float[Array, "slots 3"]) -> tuple[State, Status]:
         chex.assert_shape(action, (len(state.tick), 3))
-        return jax.vmap(_step)(state, action)
+        return jax.vmap(_step, (0, 0, None))(state, action, self.time_limit_ticks)
 
     def observe(self, state: State) -> Observation:
         return Observation(
@@ -115,7 +124,7 @@ class DroneEnv(Program):
         )
 
     def _start(self, key: PRNGKeyArray, episode: Array) -> State:
-        mission, noise_key = draw_mission(key, episode)
+        mission, noise_key = draw_mission(key, episode, self.scene_count)
         mission = mission if self.mission is None else self.mission
         drift_key, noise_key = jax.random.split(noise_key)
         return State(
@@ -136,7 +145,7 @@ def goal_xy(mission: Mission) -> Float[Array, "2"]:
     return scenes.hover_points(mission.scene)[mission.target]
 
 
-def _step(state: State, action: Float[Array, "3"]) -> tuple[State, Status]:
+def _step(state: State, action: Float[Array, "3"], time_limit: int) -> tuple[State, Status]:
     # After the third Stop the controller holds position for a second, whatever the agent says.
     committed = state.stops >= STOPS_TO_COMMIT
     invalid = ~committed & ~jnp.isfinite(action).all()
@@ -160,11 +169,15 @@ def _step(state: State, action: Float[Array, "3"]) -> tuple[State, Status]:
         settled=state.settled & (~committed | steady.all()),
         closest_m=jnp.minimum(state.closest_m, distance.min(0)),
     )
-    return state, _judge(state, path.position, distance[-1], invalid)
+    return state, _judge(state, path.position, distance[-1], invalid, time_limit)
 
 
 def _judge(
-    state: State, path: Float[Array, "steps 3"], distance: Float[Array, " pillars"], invalid: Array
+    state: State,
+    path: Float[Array, "steps 3"],
+    distance: Float[Array, " pillars"],
+    invalid: Array,
+    time_limit: int,
 ) -> Status:
     scene, target = state.mission.scene, state.mission.target
     gap = jax.vmap(scenes.distance_to_pillars_m, (None, 0))(scene, path[:, :2])
@@ -191,7 +204,7 @@ def _judge(
     return Status(
         reward=(outcome == OUTCOMES.index("success")).astype(float),
         terminated=terminated,
-        truncated=~terminated & (state.tick >= TIME_LIMIT_TICKS),
+        truncated=~terminated & (state.tick >= time_limit),
         outcome=outcome,
         steps=state.tick,
         metrics={

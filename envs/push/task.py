@@ -26,6 +26,7 @@ OUTCOMES = (
     "sim_error",
 )
 NO_PUSH = (0.0, 0.0, 0.0, 0.0)  # Out of reach, so it moves nothing.
+_MOVED_M = 0.02
 _UNDECIDED = OUTCOMES.index("timeout")
 
 
@@ -54,6 +55,8 @@ class State:
     outcome: np.ndarray
     trail: np.ndarray
     pushed: np.ndarray
+    start_xy: np.ndarray
+    first_moved: np.ndarray  # Which object, or −1 while none has.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,7 +111,7 @@ class PushEnv:
         )
 
     def init(self, slots: int) -> State:
-        layout, noise_seed, pushes, outcome = np.zeros((4, slots), np.int32)
+        layout, noise_seed, pushes, outcome, first_moved = np.zeros((5, slots), np.int32)
         trail = np.zeros((slots, PUSHES_PER_STEP, objects.MAX_OBJECTS, 7), np.float32)
         return State(
             Simulator(slots),
@@ -118,6 +121,8 @@ class PushEnv:
             outcome,
             trail,
             np.zeros(trail.shape[:2], bool),
+            np.zeros((slots, objects.MAX_OBJECTS, 2)),
+            first_moved,
         )
 
     def reset(self, state: State, chosen: Any, episodes: Any, key: PRNGKeyArray) -> State:
@@ -128,6 +133,7 @@ class PushEnv:
             )
             state.pushes[slot], state.outcome[slot] = 0, _UNDECIDED
             state.trail[slot], state.pushed[slot] = new[slot].pose, False
+            state.start_xy[slot], state.first_moved[slot] = new[slot].xy, -1
         if new:
             state.simulator.load(new)
         return state
@@ -156,6 +162,9 @@ class PushEnv:
             reward += live * (rules.PUSH_REWARD + ending)
             state.outcome[live], state.pushes[live] = outcome[live], state.pushes[live] + 1
             state.trail[:, index], state.pushed[:, index] = simulator.scene.pose, moving
+            moved_m = np.linalg.norm(state.trail[:, index, :, :2] - state.start_xy, axis=-1)
+            first = (state.first_moved < 0) & (moved_m.max(-1) > _MOVED_M)
+            state.first_moved[first] = moved_m.argmax(-1)[first]
         if self.dense:
             reward += np.where(simulator.diverged, 0, before - self._remaining_m(state))
         terminated = state.outcome != _UNDECIDED
@@ -165,7 +174,7 @@ class PushEnv:
             truncated=~terminated & (state.pushes >= MAX_PUSHES),
             outcome=state.outcome.copy(),
             steps=state.pushes.copy(),
-            metrics={},
+            metrics={"first_moved": state.first_moved.copy()},
         )
 
     def observe(self, state: State) -> Observation:

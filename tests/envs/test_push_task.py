@@ -90,6 +90,15 @@ def test_each_push_is_judged_and_paid_for(dense):
     )
 
 
+def test_the_first_object_to_move_is_remembered():
+    (x, y), (other_x, other_y) = tile(2, 3), tile(1, 5)
+    pushes = [task.NO_PUSH, (other_x, other_y - 0.06, 0, 0.08), (x, y + 0.06, 0, -0.08)]
+    scene = placed((x, y), (other_x, other_y))
+    state, status = stepped(ENVS["insertion"], scene, pushes)
+    assert state.simulator.scene.xy[0, 0, 1] < y - 0.05 and status.metrics["first_moved"] == 1
+    assert stepped(ENVS["insertion"], scene, 3 * [task.NO_PUSH])[1].metrics["first_moved"] == -1
+
+
 def test_the_dense_reward_charges_for_going_deeper_into_the_region():
     x, y = tile(2, 3, dx=0.07)
     state, status = stepped(
