@@ -8,11 +8,18 @@ def get_config() -> ConfigDict:
         {
             "system": "drone",
             "seed": 0,
-            "data": {"flights": 512},
-            "model": {"latent_size": 64, "encoder_width": 128, "dynamics_width": 128},
+            "data": {"flights": 512, "scenes": 0, "expert_share": 0.0, "exploration": "broad"},
+            "model": {
+                "published": False,
+                "encoder": "patches",
+                "latent_size": 64,
+                "encoder_width": 128,
+                "dynamics_width": 128,
+            },
             "train": {
                 "steps": 4000,
                 "batch_size": 64,
+                "optimiser": "muon",
                 "learning_rate": 0.005,
                 "unroll": 8,
                 "displacement_weight": 3.0,

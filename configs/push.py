@@ -40,6 +40,8 @@ def get_config() -> ConfigDict:
                     "turn_scale": 0.5,
                     "action_scale_m": 0.004,
                 },
+                "cvae_size": 2,
+                "sectar_size": 8,
             },
             "train": {
                 "steps": 5000,

@@ -16,6 +16,7 @@ def get_config() -> ConfigDict:
         turn_scale=0.2236,
         action_scale_m=0.03162,  # Actions are measured in strokes of 0.1 m.
     )
+    config.model.update(cvae_size=16, sectar_size=16)
     config.train.kl_weight = 0.1
     config.planner.update(finalists=1, reuse_share=0.0)
     return config

@@ -24,6 +24,14 @@ TINY = {
         "eval.batch_size": 4,
         "eval.agents": "latent,expert",
     },
+    "drone.cloning": {
+        "data.flights": 12,
+        "train.steps": 20,
+        "train.batch_size": 8,
+        "train.threshold_episodes": 4,
+        "eval.episodes": 4,
+        "eval.batch_size": 4,
+    },
     "push": {
         "data.episodes": 16,
         "train.steps": 60,
@@ -47,11 +55,11 @@ class Project:
     """Runs the scripts as a user would, on a system's tiny settings."""
 
     def __init__(self, system, scratch):
-        self.system, self.scratch = system, scratch
+        self.system, self.scratch, self.config = system, scratch, system.replace(".", "_")
 
     def command(self, script, workdir, *flags, root=ROOT):
         tiny = [f"--config.{name}={value}" for name, value in TINY[self.system].items()]
-        config = f"--config={root}/configs/{self.system}.py"
+        config = f"--config={root}/configs/{self.config}.py"
         return [
             sys.executable,
             f"{root}/experiments/{script}.py",
@@ -87,7 +95,7 @@ class Project:
         from experiments import systems
         from experiments.harness import config
 
-        return config.load(self.system, TINY[self.system] | overrides, systems.schema).settings
+        return config.load(self.config, TINY[self.system] | overrides, systems.schema).settings
 
     def load(self, **overrides):
         """The system, config and parameters of the finished run."""
@@ -122,7 +130,7 @@ def push(scratch):
     return Project("push", scratch)
 
 
-@pytest.fixture(scope="session", params=list(TINY))
+@pytest.fixture(scope="session", params=["drone", "push"])
 def project(request, scratch):
-    """Each system in turn."""
+    """Each robot's main system in turn. `indirect` parametrisation can name any system."""
     return Project(request.param, scratch)

@@ -12,7 +12,7 @@ import orbax.checkpoint as ocp
 from experiments.harness.errors import UserError
 
 _KEPT = 2
-_SUMS = "SHA256SUMS"
+_SUMS, _SECONDS = "SHA256SUMS", "training_seconds"
 
 
 def steps(folder: Path) -> list[int]:
@@ -20,7 +20,7 @@ def steps(folder: Path) -> list[int]:
     return sorted(int(path.name) for path in folder.glob("*") if path.name.isdecimal())
 
 
-def save(folder: Path, step: int, params: Any, optimiser_state: Any) -> None:
+def save(folder: Path, step: int, params: Any, optimiser_state: Any, seconds: float) -> None:
     # NumPy arrays are saved without a sharding, so they restore on any device.
     optimiser = {
         f"{index:04d}": leaf for index, leaf in enumerate(jax.tree.leaves(optimiser_state))
@@ -29,6 +29,7 @@ def save(folder: Path, step: int, params: Any, optimiser_state: Any) -> None:
     partial = folder.resolve() / "partial"
     with ocp.StandardCheckpointer() as checkpointer:
         checkpointer.save(partial, content, force=True)
+    (partial / _SECONDS).write_text(f"{seconds:.2f}\n")
     (partial / _SUMS).write_bytes(_file_sums(partial))
     partial.rename(folder / str(step))
     for old in steps(folder)[:-_KEPT]:
@@ -47,6 +48,11 @@ def restore(folder: Path, step: int) -> tuple[Any, list[np.ndarray]]:
     with ocp.StandardCheckpointer() as checkpointer:
         content = checkpointer.restore(path.resolve())
     return content["params"], jax.tree.leaves(content["optimiser"])
+
+
+def training_seconds(folder: Path) -> float:
+    """How long the steps up to the last checkpoint took, compiling included."""
+    return float((folder / str(steps(folder)[-1]) / _SECONDS).read_text())
 
 
 def checksum(tree: Any) -> bytes:

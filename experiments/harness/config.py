@@ -29,10 +29,19 @@ class Request:
     default_workdir: Path
 
 
-def load(name: str, overrides: Mapping[str, Any], schema_of: Callable[[str], Schema]) -> Request:
+def load(
+    name: str,
+    overrides: Mapping[str, Any],
+    schema_of: Callable[[str], Schema],
+    origin: str = "on the command line",
+) -> Request:
     """Reads the config at a path, or the bundled one of that name, and applies the overrides."""
-    path, place = _find(name)
-    config = _run(path)
+    path, place = find(name)
+    config = run_file(path)
+    if "tables" in config:
+        raise UserError(
+            f"{path} lists tables. Run it with experiments/reproduce.py (cwm-reproduce)."
+        )
     if "system" not in config:
         raise UserError(f"{path} sets no 'system'. Start from a bundled config's get_config().")
     schema = schema_of(config.system)
@@ -52,10 +61,7 @@ def load(name: str, overrides: Mapping[str, Any], schema_of: Callable[[str], Sch
     # Overriding the ConfigDict itself lets fields that refer to others follow them.
     with config.ignore_type():
         config.update_from_flattened_dict(
-            {
-                field: schema.parse(field, text, "on the command line")
-                for field, text in overrides.items()
-            }
+            {field: schema.parse(field, text, origin) for field, text in overrides.items()}
         )
     settings = checked()
     if settings["system"] != as_written["system"]:
@@ -101,7 +107,7 @@ def nest(settings: Settings) -> ConfigDict:
     return config.lock()
 
 
-def _find(name: str) -> tuple[Path, Path]:
+def find(name: str) -> tuple[Path, Path]:
     """The config's file, and the place under `runs/` that mirrors it."""
     folder = Path(str(importlib.resources.files("configs")))
     bundled = {
@@ -121,7 +127,7 @@ def _find(name: str) -> tuple[Path, Path]:
     return path, full.relative_to(root).with_suffix("")
 
 
-def _run(path: Path) -> ConfigDict:
+def run_file(path: Path) -> ConfigDict:
     try:
         config = runpy.run_path(str(path)).get("get_config", lambda: None)()
     except Exception as error:  # The file is the user's own code.

@@ -1,6 +1,7 @@
 """The two ways to advance a batch of slots: wholly compiled, or with the world on the host."""
 
 import functools
+import timeit
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ from jaxtyping import Array, Bool, Int, PRNGKeyArray
 from envs.protocol import Agent, Decision, Environment, Status, select_slots
 
 _TICKS_PER_CALL = 4
+_CALLS_TIMED = 25
 
 
 @chex.dataclass(frozen=True)
@@ -72,6 +74,22 @@ def on_host(env: Environment, agent: Agent, key: PRNGKeyArray, slots: int) -> Ad
         return jax.tree.map(lambda leaf: np.asarray(leaf)[None], tick)
 
     return advance
+
+
+def decision_seconds(env: Environment, agent: Agent, key: PRNGKeyArray) -> float:
+    """The median time that the agent takes over the first observation of episode 0."""
+    fresh, numbers = np.ones(1, bool), np.zeros(1, np.int32)
+
+    def first_look(env: Environment) -> Any:
+        world = env.reset(env.init(1), fresh, numbers, key)
+        return env.truth(world) if agent.privileged else env.observe(world)
+
+    seen = (jax.jit(first_look) if env.compiled else first_look)(env)
+    inputs = (jax.device_put(agent), _empty_players(agent, key, 1), fresh, numbers, key, seen)
+    seconds = timeit.repeat(
+        lambda: jax.block_until_ready(_refill_and_decide(*inputs)), number=1, repeat=_CALLS_TIMED
+    )
+    return float(np.median(seconds))
 
 
 def _new_players(agent: Agent, key: PRNGKeyArray, numbers: Int[Array, " slots"]) -> _Players:

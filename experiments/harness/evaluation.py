@@ -1,8 +1,6 @@
 """Scoring a trained run: episodes.csv, the result tables, summary.json and the report."""
 
-import dataclasses
 import hashlib
-import itertools
 import json
 import shutil
 from collections.abc import Iterator
@@ -10,19 +8,25 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from ml_collections import ConfigDict
 
-from experiments.harness import checkpoints, device, files, metrics, provenance, report, runner
+from experiments.harness import (
+    checkpoints,
+    device,
+    episodes,
+    files,
+    metrics,
+    provenance,
+    report,
+)
 from experiments.harness.config import digest, nest
 from experiments.harness.progress import progress
 from experiments.harness.run_folder import Run
+from experiments.harness.schema import labels_of
 from experiments.harness.statistics import Rate
-from experiments.harness.system import System, eval_agents, eval_key, eval_slots
+from experiments.harness.system import System, eval_agents
 from experiments.harness.tables import Table
 from experiments.harness.train_loop import Params
 
-_DECIMALS = 4
-_EPISODES_PER_BLOCK = 1000
 _INTERVALS = "Rates come with their counts and Wilson 95% intervals."
 
 
@@ -84,41 +88,18 @@ def _groups(rows: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]
 
 
 def _play_all(system: System, run: Run, params: Params, parts: Path) -> pd.DataFrame:
-    config, paths = nest(run.settings), []
-    for condition, name in itertools.product(system.conditions(config), eval_agents(config)):
-        labels = {field.rpartition(".")[2]: value for field, value in condition.items()} | {
-            "agent": name
-        }
-        paths += _play(system, nest(run.settings | condition), params, labels, parts)
-    return pd.concat(map(pd.read_csv, paths), ignore_index=True)
-
-
-def _play(
-    system: System, config: ConfigDict, params: Params, labels: dict[str, Any], parts: Path
-) -> list[Path]:
-    """Saves one agent's rows in `parts` block by block, so that a killed evaluation resumes."""
-    env, agent = system.environment(config), system.agent(labels["agent"], config, params)
-    name, numbers, slots = (
-        " ".join(map(str, labels.values())),
-        range(config.eval.episodes),
-        eval_slots(config),
-    )
-    size = max(_EPISODES_PER_BLOCK, 32 * slots)  # Slots idle only as a block runs out.
-    blocks = {
-        parts / f"{name} {first}.csv": numbers[first : first + size] for first in numbers[::size]
-    }
-    missing = {path: block for path, block in blocks.items() if not path.exists()}
-    done = len(numbers) - sum(map(len, missing.values()))
-    with progress(f"evaluating {name}", len(numbers), "episodes", done) as advance:
-        for path, block in missing.items():
-            rows = []
-            for episode in runner.play(env, agent, eval_key(config), block, slots):
-                rows.append(labels | episode.row)
-                advance(1)
-            files.write(
-                path, pd.DataFrame(rows).sort_values("episode").round(_DECIMALS).to_csv(index=False)
-            )
-    return list(blocks)
+    rows, numbers = [], range(run.settings["eval.episodes"])
+    for condition in system.schema.each_condition(run.settings):
+        config = nest(run.settings | condition)
+        for agent in eval_agents(config):
+            labels = labels_of(condition) | {"agent": agent}
+            name = " ".join(map(str, labels.values()))
+            blocks = episodes.blocks(config, numbers, parts / name)
+            done = len(numbers) - episodes.missing(blocks)
+            with progress(f"evaluating {name}", len(numbers), "episodes", done) as advance:
+                episodes.play(system, config, params, agent, blocks, advance)
+            rows.append(episodes.read(blocks, labels))
+    return pd.concat(rows, ignore_index=True)
 
 
 def _write_results(
@@ -138,17 +119,7 @@ def _write_results(
     if set(run.source_hashes()) != {provenance.source_hash()}:
         subtitle += " The source has changed since this run was begun."
     report.write(out, system.title, subtitle, sections, run.settings)
-    return {
-        section.name: [
-            {
-                name: dataclasses.asdict(cell) if isinstance(cell, Rate) else cell
-                for name, cell in row.items()
-            }
-            for row in section.table.rows
-        ]
-        for section in sections
-        if section.table
-    }
+    return report.numbers(sections)
 
 
 def _describe(run: Run) -> str:

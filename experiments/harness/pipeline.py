@@ -1,6 +1,7 @@
 """The commands, for any system: config → dataset → parameters → episodes → table."""
 
 import functools
+from collections.abc import Container
 from pathlib import Path
 
 from experiments.harness import datasets, device, evaluation, files, run_folder, train_loop
@@ -22,18 +23,25 @@ def train(system: System, run: Run) -> None:
     print(f"\n{results}\n\nepisodes: {out / 'episodes.csv'}\nreport: {run.report_path}")
 
 
-def fit(system: System, run: Run) -> Params:
+def fit(system: System, run: Run, only: Container[str] | None = None) -> Params:
+    """Trains the stages that the run lacks, or those of them that are named."""
     config = nest(run.settings)
     datasets.verify(run.data_folder)
+    make_shard = functools.partial(system.collect, config)
     dataset: datasets.Dataset = {}
     params: Params = {}
     for stage in system.stages(config):
-        if not train_loop.is_finished(run, stage):
-            make_shard = functools.partial(system.collect, config)
+        if only is not None and stage.name not in only:
+            continue
+        if train_loop.is_finished(run, stage):
+            pass
+        elif isinstance(stage, train_loop.Calibration):
+            train_loop.calibrate(run, stage, params)
+        else:
             dataset = dataset or datasets.collect(
                 run.data_folder, system.shards(config), make_shard
             )
-            train_loop.fit(run, stage, stage.prepare(dataset, params))
+            train_loop.fit(run, stage, stage.prepare(dataset, dict(params)))
         params[stage.name] = train_loop.trained_params(run, stage)
     return params
 
@@ -64,5 +72,5 @@ def demo(system: System, run: Run, request: DemoRequest, out: Path) -> None:
 
 def _check_environments(system: System, run: Run) -> None:
     """Making an environment refuses one that cannot be played, which must precede any long work."""
-    for condition in system.conditions(nest(run.settings)):
+    for condition in system.schema.each_condition(run.settings):
         system.environment(nest(run.settings | condition))

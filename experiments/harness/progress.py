@@ -13,7 +13,7 @@ _SECONDS_BETWEEN_LINES = 20
 @contextlib.contextmanager
 def progress(label: str, total: int, unit: str, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Yields a function to call with each amount of work finished."""
-    if sys.stderr.isatty():
+    if sys.stderr.isatty() and done < total:
         with tqdm(
             desc=label, total=total, initial=done, unit=f" {unit}", dynamic_ncols=True
         ) as bar:
@@ -27,9 +27,8 @@ def progress(label: str, total: int, unit: str, done: int = 0) -> Iterator[Calla
         done, now = done + amount, time.monotonic()
         if amount and (done == total or now - printed > _SECONDS_BETWEEN_LINES):
             left = (now - started) * (total - done) / (done - first)
-            timing = f"{now - started:.0f} s" + (
-                f", about {left:.0f} s left" if done < total else ""
-            )
+            timing = tqdm.format_interval(now - started)
+            timing += f", about {tqdm.format_interval(left)} left" if done < total else ""
             print(f"{label}: {done}/{total} {unit} in {timing}", file=sys.stderr, flush=True)
             printed = now
 

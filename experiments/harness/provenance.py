@@ -7,6 +7,7 @@ import importlib.metadata
 import platform
 import subprocess
 from pathlib import Path
+from typing import Any
 
 _ROOT = Path(__file__).resolve().parents[2]
 _SOURCE = ("cvi", "envs", "experiments", "planners", "wm")  # Configs are recorded by value.
@@ -22,6 +23,11 @@ def source_hash() -> str:
     return digest.hexdigest()[:16]
 
 
+def today() -> dict[str, Any]:
+    return {"source_hash": source_hash(), "git_commit": git_commit(), "versions": versions()}
+
+
+@functools.cache
 def versions() -> dict[str, str]:
     installed = {package: importlib.metadata.version(package) for package in _PACKAGES}
     return {"python": platform.python_version(), **installed}

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 from experiments.harness import files, plotting
 from experiments.harness.schema import Settings
+from experiments.harness.statistics import Rate
 from experiments.harness.tables import Table
 
 
@@ -24,6 +25,19 @@ class Section:
     table: Table | None = None
     figure: Figure | None = None
     gif: bytes | None = None
+    folded: bool = False  # Shown only when the reader opens it.
+
+
+def numbers(sections: list[Section]) -> dict[str, Any]:
+    """Every table's rows, for summary.json."""
+    return {
+        section.name: [
+            {name: vars(cell) if isinstance(cell, Rate) else cell for name, cell in row.items()}
+            for row in section.table.rows
+        ]
+        for section in sections
+        if section.table
+    }
 
 
 def training_curves(rows: list[dict[str, Any]]) -> Iterable[Section]:

@@ -24,6 +24,8 @@ _ENTRIES = (
     "checkpoints",
     "metrics.jsonl",
     "data",
+    "runs",
+    "cells",
     "config.json",
 )
 
@@ -86,12 +88,7 @@ class Run:
 
     def record(self, device: str) -> None:
         """Writes the manifest of a new run, or adds today's source to that of a resumed one."""
-        today = {
-            "source_hash": provenance.source_hash(),
-            "git_commit": provenance.git_commit(),
-            "versions": provenance.versions(),
-            "device": device,
-        }
+        today = provenance.today() | {"device": device}
         if not self.manifest_path.exists():
             settings = config.nest(self.settings).to_dict()
             files.write_json(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import itertools
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -90,7 +91,19 @@ SHARED_FIELDS: dict[str, Field] = {
 @dataclasses.dataclass(frozen=True)
 class Schema:
     fields: Mapping[str, Field]
-    check_together: Callable[[Settings], None]  # Raises UserError if valid values clash.
+    check_together: Callable[[Settings], None] = lambda settings: None  # Refuses clashing values.
+    # The training stages that each agent needs.
+    agents: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
+    conditions: tuple[str, ...] = ()  # Fields whose listed values each get a row of results.
+    episodes_per_scene: int = 1
+    # The labels of each diagnostic that a table can show.
+    diagnostics: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
+    toy: Settings = dataclasses.field(default_factory=dict)  # A quick run's upper limits.
+
+    def each_condition(self, settings: Settings) -> list[Settings]:
+        values = (settings[name] for name in self.conditions)
+        choices = (each.split(",") if isinstance(each, str) else [each] for each in values)
+        return [dict(zip(self.conditions, row, strict=True)) for row in itertools.product(*choices)]
 
     def parse(self, name: str, value: Any, origin: str) -> Any:
         if name not in self.fields:
@@ -105,6 +118,11 @@ class Schema:
             return self.fields[name](value)
         except ValueError as error:
             raise UserError(f"Bad value {value!r} for {name} {origin}: it {error}.") from None
+
+
+def labels_of(condition: Settings) -> dict[str, Any]:
+    """A condition as columns of episodes.csv."""
+    return {name.rpartition(".")[2]: value for name, value in condition.items()}
 
 
 def training_settings(settings: Settings) -> Settings:

@@ -11,8 +11,8 @@ from ml_collections import ConfigDict
 from envs.protocol import Agent, Environment, split_key
 from experiments.harness.datasets import Dataset
 from experiments.harness.report import Section
-from experiments.harness.schema import Settings
-from experiments.harness.train_loop import Params, Stage
+from experiments.harness.schema import Schema
+from experiments.harness.train_loop import AnyStage, Params
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,16 +34,21 @@ class Demo:
 @dataclasses.dataclass(frozen=True)
 class System:
     title: str
+    schema: Schema
     shards: Callable[[ConfigDict], int]
     collect: Callable[[ConfigDict, int], Dataset]
-    stages: Callable[[ConfigDict], Sequence[Stage]]
+    stages: Callable[[ConfigDict], Sequence[AnyStage]]
     environment: Callable[[ConfigDict], Environment]
     agent: Callable[[str, ConfigDict, Params], Agent]
     columns: Callable[[pd.DataFrame], dict[str, Any]]  # Of the result table, from one agent's rows.
     sections: Callable[[ConfigDict, Params], Iterable[Section]]  # Of the report.
     demo: Callable[[ConfigDict, Params, DemoRequest], Demo]
-    # The settings of each part of an evaluation, such as each task. They become columns.
-    conditions: Callable[[ConfigDict], list[Settings]] = lambda config: [{}]
+    # Independent yes-or-no outcomes for statistical tests: a column a measure, a row a scene.
+    trials: Callable[[pd.DataFrame], pd.DataFrame] = lambda rows: rows.set_index("episode")[
+        ["success"]
+    ]
+    # Each of the schema's diagnostics: its label columns, and a `value`.
+    diagnose: Callable[[ConfigDict, Params], dict[str, pd.DataFrame]] = lambda config, params: {}
 
 
 def eval_key(config: ConfigDict) -> PRNGKeyArray:

@@ -11,6 +11,7 @@ from typing import Any
 from tabulate import tabulate
 
 from experiments.harness import files
+from experiments.harness.statistics import Shown
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,9 +52,9 @@ class Table:
         def cell(value: Any) -> str:
             if isinstance(value, str):
                 return escape(" ".join(value.split()))
-            if isinstance(value, float):
+            if isinstance(value, float) and not isinstance(value, Shown):
                 return f"{value:.{3 if abs(value) < 1 else 1}f}"
             return "–" if value is None else str(value)
 
-        header = list(self.rows[0])
-        return [list(map(cell, row)) for row in [header, *(row.values() for row in self.rows)]]
+        header = list(dict.fromkeys(name for row in self.rows for name in row))
+        return [list(map(cell, row)) for row in [header, *(map(r.get, header) for r in self.rows)]]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import time
 import zlib
 from collections.abc import Callable
 from typing import Any
@@ -40,6 +41,18 @@ class Stage:
     loss: Callable[[Any, Any, PRNGKeyArray], tuple[Array, dict[str, Array]]]
 
 
+@dataclasses.dataclass(frozen=True)
+class Calibration:
+    """Parameters that are chosen outright, from the earlier stages', and not by gradient steps."""
+
+    name: str
+    choose: Callable[[Params], Any]
+    steps: int = 1
+
+
+AnyStage = Stage | Calibration
+
+
 def muon(learning_rate: float, steps: int) -> optax.GradientTransformation:
     """Muon (Adam for the vectors), with a short warm-up and a linear decay to zero."""
     warm_up = min(50, steps // 4)
@@ -55,12 +68,21 @@ def muon(learning_rate: float, steps: int) -> optax.GradientTransformation:
     )
 
 
-def is_finished(run: Run, stage: Stage) -> bool:
-    return stage.steps in checkpoints.steps(run.checkpoint_folder(stage.name))
+def steps_done(run: Run, stage: AnyStage) -> int:
+    return max(checkpoints.steps(run.checkpoint_folder(stage.name)), default=0)
 
 
-def trained_params(run: Run, stage: Stage) -> Any:
+def is_finished(run: Run, stage: AnyStage) -> bool:
+    return steps_done(run, stage) == stage.steps
+
+
+def trained_params(run: Run, stage: AnyStage) -> Any:
     return checkpoints.restore(run.checkpoint_folder(stage.name), stage.steps)[0]
+
+
+def calibrate(run: Run, stage: Calibration, earlier: Params) -> None:
+    started, folder = time.monotonic(), run.checkpoint_folder(stage.name)
+    checkpoints.save(folder, stage.steps, stage.choose(earlier), (), time.monotonic() - started)
 
 
 def fit(run: Run, stage: Stage, data: Any) -> None:
@@ -70,11 +92,12 @@ def fit(run: Run, stage: Stage, data: Any) -> None:
         split_key("train", run.settings["seed"]), zlib.crc32(stage.name.encode())
     )
     init_key, key = jax.random.split(stage_key)
+    started, done = time.monotonic(), steps_done(run, stage)
     params, optimiser_state = _initial_state(stage, init_key)
-    done = max(checkpoints.steps(folder), default=0)
     if done:
         params, leaves = checkpoints.restore(folder, done)
         optimiser_state = jax.tree.unflatten(jax.tree.structure(optimiser_state), leaves)
+        started -= checkpoints.training_seconds(folder)
     state, data = jax.device_put(((params, optimiser_state), data))
 
     rows, pending = [], []
@@ -91,7 +114,7 @@ def fit(run: Run, stage: Stage, data: Any) -> None:
                 if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state)):
                     raise _diverged(stage, step, "a parameter")
                 metrics.extend(run.folder, stage.name, rows)
-                checkpoints.save(folder, step, *state)
+                checkpoints.save(folder, step, *state, time.monotonic() - started)
                 rows = []
 
 

@@ -9,7 +9,7 @@ from experiments.harness.schema import Schema
 if TYPE_CHECKING:
     from experiments.harness.system import System
 
-NAMES = ("drone", "push")
+NAMES = ("drone", "drone.cloning", "push")
 
 
 def schema(name: str) -> Schema:

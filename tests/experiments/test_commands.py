@@ -10,7 +10,10 @@ import time
 import pandas as pd
 import pytest
 
+from experiments import systems
 from experiments.harness import checkpoints
+
+EVERY_SYSTEM = pytest.mark.parametrize("project", systems.NAMES, indirect=True)
 
 
 def snapshot(folder):
@@ -28,6 +31,7 @@ def final_checksums(folder):
     ]
 
 
+@EVERY_SYSTEM
 def test_a_run_holds_what_the_docs_promise(project):
     run = project.trained
     manifest = json.loads((run / "config.json").read_text())
@@ -52,7 +56,7 @@ def test_a_run_killed_again_and_again_ends_as_an_uninterrupted_one(project, tmp_
         "data/0*.npz",
         "checkpoints/*/40",
         "checkpoints/*/partial*",
-        "eval/val/.episodes*/[!.]*.csv",
+        "eval/val/.episodes*/*/[!.]*.csv",
     ):
         process = subprocess.Popen(project.command("train_wm", run))
         while not list(run.glob(moment)):
@@ -94,6 +98,7 @@ def test_other_evaluation_settings_get_their_own_folder(project, tmp_path):
     pd.testing.assert_frame_equal(rows[rows["episode"] < 4].reset_index(drop=True), first)
 
 
+@EVERY_SYSTEM
 def test_the_demo_replays_a_row(project, tmp_path):
     row = pd.read_csv(project.trained / "eval/val/episodes.csv").iloc[-1]
     flags = (f"--episode={row['episode']}", f"--agent={row['agent']}", f"--out={tmp_path}/row.gif")
@@ -140,6 +145,8 @@ def test_a_second_trainer_is_refused(drone, tmp_path):
         ("train_wm", "--wrokdir=x", "wrokdir"),
         ("train_wm", "--config=~nobody-at-all/x.py", "No config file"),
         ("train_wm", "stray", "Unexpected argument"),
+        ("train_wm", "--config=tables/drone", "Run it with experiments/reproduce.py"),
+        ("reproduce", "--workers=1", "lists no 'tables'"),
         ("evaluate", "--out=x", "No trained run"),
         ("demo", "--say=red", "No trained run"),
         ("demo", "--episode=-1", "episode"),
@@ -151,7 +158,7 @@ def test_bad_input_is_refused_in_a_line_before_any_work(project, tmp_path, scrip
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("script", ["train_wm", "evaluate", "demo"])
+@pytest.mark.parametrize("script", ["train_wm", "evaluate", "demo", "reproduce"])
 def test_help_fits_a_screen_and_needs_no_jax(drone, tmp_path, script):
     python, *arguments = drone.command(script, tmp_path, "--help")
     done = subprocess.run(

@@ -59,9 +59,9 @@ def test_scenes_and_random_draws_are_the_same_at_batch_sizes_1_and_64(project):
         chex.assert_trees_all_close(ticks.after, other.after, atol=2e-3)  # Hence the same noise.
 
 
-@pytest.mark.parametrize(("system_name", "name"), AGENTS)
-def test_every_agent_plays_whole_repeatable_episodes(request, system_name, name):
-    system, cfg, params = request.getfixturevalue(system_name).load()
+@pytest.mark.parametrize(("project", "name"), AGENTS, indirect=["project"])
+def test_every_agent_plays_whole_repeatable_episodes(project, name):
+    system, cfg, params = project.load()
     env, agent = system.environment(cfg), system.agent(name, cfg, params)
     played = runner.record(env, agent, KEY, range(5), slots=4)
     assert agent.privileged == (name in ("expert", "oracle"))
@@ -74,6 +74,7 @@ def test_every_agent_plays_whole_repeatable_episodes(request, system_name, name)
     assert runner.record(env, agent, KEY, [4], slots=4)[0][0] == played[4][0]
 
 
+@pytest.mark.parametrize("project", systems.NAMES, indirect=True)
 def test_jit_cannot_take_one_agent_for_another(project):
     system, cfg, params = project.load()
     names = [name for system_name, name in AGENTS if system_name == project.system]

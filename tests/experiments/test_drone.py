@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from envs.drone import airframe, scenes, sentences, task
+from envs.drone import airframe, policies, scenes, sentences, task
 from envs.protocol import split_key
 from experiments import systems
 from experiments.harness import config, metrics, pipeline, runner
@@ -18,6 +18,7 @@ from experiments.harness.errors import UserError
 from experiments.harness.run_folder import Run
 from experiments.harness.system import DemoRequest
 from experiments.systems.drone import agents, data, demo, scoring, training
+from experiments.systems.drone.cloning.training import expert_labels
 from experiments.systems.drone.diagnostics import Diagnostics
 
 KEY = split_key("val", 0)
@@ -198,3 +199,30 @@ def test_the_selector_is_right_whatever_other_words_it_hears(small):
     np.testing.assert_array_equal(
         training.SELECTOR.apply(small[2]["selector"], words).argmax(-1), colour
     )
+
+
+def test_cloning_labels_are_what_the_expert_flew():
+    flights = data.collect(
+        config.nest(config.load("drone_cloning", SMALL, systems.schema).settings), 0
+    )
+    scene = data.scene_of(flights)
+    offset = jax.vmap(scenes.hover_points)(scene)[
+        np.arange(len(flights["target"])), flights["target"]
+    ]
+    labels = jax.vmap(expert_labels, (0, 0, None))(
+        offset - flights["position"][:, :2], flights["state"], 2
+    )
+    commands, flying = airframe.MAX_SPEED_M_S * labels.commands, flights["command"].any(-1)
+    np.testing.assert_allclose(commands[flying, 0], flights["command"][flying], atol=1e-4)
+    assert not labels.stop[flying].any() and labels.stop[~flying].mean() > 0.9
+    starts = data.stretch_starts(flights, 1)
+    assert np.median(np.abs(commands[starts, 1] - flights["command"][starts + 1])) < 0.01
+
+
+def test_the_published_data_repeats_its_scenes():
+    overrides = {"data.flights": 24, "data.scenes": 3}
+    settings = config.load("drone_paper", overrides, systems.schema).settings
+    flights = data.collect(config.nest(settings), 0)
+    assert len(np.unique(flights["start_xy"], axis=0)) == 3
+    experts = flights["kind"] == policies.FLIGHT_KINDS.index("expert")
+    assert set(flights["flight"][experts]) == set(range(8))

@@ -60,9 +60,10 @@ def test_small_models_learn_to_predict_and_to_push(small):
     errors = Diagnostics(Models.of(cfg, params), KEY).dynamics_errors().groupby("pushes").median()
     assert errors["f"][1] < 0.25 * errors["nothing moves"][1]
     env = dataclasses.replace(tasks.environment(cfg, "clearing"), objects=(2,))
-    for name, enough in (("cavin", range(7, 9)), ("guided_mpc", range(7, 9)), ("random", range(3))):
+    for name in ("cavin", "cvae_mpc", "sectar", "guided_mpc", "random"):
         played = runner.play(env, agents.make(name, cfg, params), KEY, range(8), slots=4)
-        assert sum(episode.row["success"] for episode in played) in enough, name
+        successes = sum(episode.row["success"] for episode in played)
+        assert successes < 3 if name == "random" else successes >= 7, name
 
 
 @pytest.mark.parametrize("dense", [False, True])
@@ -149,7 +150,7 @@ def test_each_jitted_function_compiles_once_for_all_tasks_and_rewards(push, tmp_
     with jax.log_compiles(), caplog.at_level(logging.WARNING):
         pipeline.train(systems.load("push"), Run(tmp_path, push.settings(**overrides)))
     compiled = collections.Counter(re.findall(r"Compiling jit\((\w+)\)", caplog.text))
-    expected = {"_train_step": 3, "_refill_and_decide": 2}  # The stages; the explorer and `cavin`.
+    expected = {"_train_step": 5, "_refill_and_decide": 2}  # The stages; the explorer and `cavin`.
     expected |= dict.fromkeys(["_photograph", "_side_view", "_roll_out", "_imagine"], 1)
     assert {name: compiled[name] for name in expected} == expected
     rows = pd.read_csv(tmp_path / "eval/val/episodes.csv")

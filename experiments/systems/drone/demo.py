@@ -3,6 +3,7 @@
 import collections
 import functools
 import re
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,7 @@ from jaxtyping import PRNGKeyArray
 from ml_collections import ConfigDict
 
 from envs.drone import scenes, sentences, task
+from envs.protocol import Agent
 from experiments.harness import drivers, runner
 from experiments.harness.errors import UserError
 from experiments.harness.system import Demo, DemoRequest, eval_key, eval_slots
@@ -25,18 +27,30 @@ _MIN_SPACING_M = 0.8  # Closer pillars merge in the image, and perception misrea
 
 def demo(config: ConfigDict, params: Params, request: DemoRequest) -> Demo:
     key, name = eval_key(config), request.agent or "latent"
-    env, episode = task.DroneEnv(), request.episode or 0
-    if request.say is not None:
-        env, episode = _obey(config, params, request, key)
-    elif request.scene is not None:
-        raise UserError('--scene needs a sentence too, as in --say="Go to the red box".')
     agent = agents.make(name, config, params)
-    # A row repeats exactly only at the batch size that made it.
-    slots = eval_slots(config) if request.say is None else 1
-    ((row, ticks),) = runner.record(env, agent, key, [episode], slots)
-    target = drawing.pillar_name(drawing.scene_of(ticks), ticks.before.mission.target[0])
-    title = f"{name}, sent to the {target}" if request.say is None else f"“{request.say}”"
+    if request.say is None:
+        if request.scene is not None:
+            raise UserError('--scene needs a sentence too, as in --say="Go to the red box".')
+        return replay(config, name, agent, request.episode or 0)
+    env, episode = _obey(config, params, request, key)
+    (flight,) = runner.record(env, agent, key, [episode], slots=1)
     facts = {"agent": name} | ({"episode": episode} if request.scene is None else {})
+    return _show(agent, *flight, facts, f"“{request.say}”")
+
+
+def replay(config: ConfigDict, name: str, agent: Agent, episode: int) -> Demo:
+    # A row repeats exactly only at the batch size that made it.
+    (flight,) = runner.record(
+        task.DroneEnv(), agent, eval_key(config), [episode], eval_slots(config)
+    )
+    return _show(agent, *flight, {"agent": name, "episode": episode})
+
+
+def _show(
+    agent: Agent, row: dict[str, Any], ticks: drivers.Tick, facts: dict[str, Any], title: str = ""
+) -> Demo:
+    target = drawing.pillar_name(drawing.scene_of(ticks), ticks.before.mission.target[0])
+    title = title or f"{facts['agent']}, sent to the {target}"
     facts |= {
         "target": target,
         "outcome": row["outcome"],
@@ -84,6 +98,11 @@ def _obey(
     config: ConfigDict, params: Params, request: DemoRequest, key: PRNGKeyArray
 ) -> tuple[task.DroneEnv, int]:
     """The flight that the sentence asks for, if the selector and perception both bear it out."""
+    if config.model.published:
+        raise UserError(
+            "Not flying: the published model cannot tell whether the target is there."
+            " Replay an --episode."
+        )
     try:
         asked = sentences.read(request.say or "")
     except sentences.UntrustedSentenceError as error:

@@ -8,11 +8,14 @@ import jax
 import numpy as np
 import pandas as pd
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from ml_collections import ConfigDict
 
-from envs.drone import airframe, camera, labels, policies, scenes
+from envs.drone import airframe, camera, labels, policies
 from experiments.harness.chunks import map_in_chunks
 from experiments.harness.datasets import Dataset
-from experiments.systems.drone import data
+from experiments.harness.system import eval_key
+from experiments.harness.train_loop import Params
+from experiments.systems.drone import data, fields, training
 from planners import reaching
 from wm.latent import WorldModel
 
@@ -97,10 +100,39 @@ class Diagnostics:
         return map_in_chunks(look, frames | {"commands": commands}, _FRAMES_PER_CALL)
 
 
+def summaries(config: ConfigDict, params: Params) -> dict[str, pd.DataFrame]:
+    """The three diagnostics in a few numbers each, for tables that compare runs."""
+    found = Diagnostics(training.world_model(config), params["world_model"], eval_key(config))
+    frames = found.perception().query("in_view")
+    errors = frames["error_m"].groupby(frames["distance_m"].clip(upper=4) // 1 + 0.5)
+    perception = {
+        "median error (m)": errors.median(),
+        "share under 0.4 m": errors.agg(lambda error: (error < 0.4).mean()),
+    }
+    rollouts = found.rollouts().round({"time_s": 1})
+    rollouts = rollouts[
+        rollouts["kind"].isin(["expert", "random_walk"]) & (rollouts["time_s"] % 1 == 0)
+    ]
+    probe = found.direction_probe().groupby("direction", sort=False).mean()
+    ratios = {
+        f"predicted / {name}": probe["predicted_m"] / probe[f"{name}_m"]
+        for name in ("true", "commanded")
+    }
+    series = {
+        "perception": pd.concat(perception),
+        "rollouts": rollouts.groupby(["kind", "predictor", "time_s"])["error_m"].median(),
+        "direction_probe": pd.concat(ratios),
+    }
+    return {
+        name: values.rename_axis(fields.SCHEMA.diagnostics[name]).reset_index(name="value")
+        for name, values in series.items()
+    }
+
+
 @functools.partial(jax.jit, static_argnames="model")
 def _look(model: WorldModel, params: Any, frames: dict[str, Array]) -> _Sighting:
     def look(frame: dict[str, Array]) -> _Sighting:
-        scene = scenes.Scene(**{name: frame[name] for name in scenes.Scene.__annotations__})
+        scene = data.scene_of(frame)
         colour, truth = scene.colour[frame["target"]], labels.label(scene, frame["position"])
         bound = model.bind(params)
         latent = bound.encode(camera.view(scene, frame["position"])[None], frame["state"][None])[0]

@@ -1,6 +1,6 @@
 """The drone's sections of the report."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 from ml_collections import ConfigDict
 
 from envs.drone import task
+from envs.protocol import Agent
 from experiments.harness import plotting, runner
 from experiments.harness.report import Section
 from experiments.harness.statistics import Rate
@@ -24,22 +25,28 @@ _DISTANCE_BANDS_M = (0, 1, 2, 3, 4, np.inf)
 
 
 def sections(config: ConfigDict, params: Params) -> Iterator[Section]:
-    pilots = {name: agents.make(name, config, params) for name in eval_agents(config)}
-    shown = range(min(2 * _PAIRS_SHOWN, config.eval.episodes))
-    flights = {
-        name: runner.record(task.DroneEnv(), pilot, eval_key(config), shown, eval_slots(config))
-        for name, pilot in pilots.items()
-    }
-    name = "latent" if "latent" in pilots else next(iter(pilots))
-    row, ticks = flights[name][0]
-    title = f"{name}, sent to the {drawing.pillar_name(drawing.scene_of(ticks), 0)}"
-    gif = drawing.animate(pilots[name], ticks, title, row["outcome"])
-    yield Section("flight", "One flight", "Episode 0, at twice the real speed.", gif=gif)
-    yield _from_above(flights)
+    yield from flights(config, params, agents.make)
     diagnostics = Diagnostics(training.world_model(config), params["world_model"], eval_key(config))
     yield _perception(diagnostics.perception())
     yield _rollouts(diagnostics.rollouts())
     yield _direction_probe(diagnostics.direction_probe())
+
+
+def flights(
+    config: ConfigDict, params: Params, make: Callable[[str, ConfigDict, Params], Agent]
+) -> Iterator[Section]:
+    pilots = {name: make(name, config, params) for name in eval_agents(config)}
+    shown = range(min(2 * _PAIRS_SHOWN, config.eval.episodes))
+    flown = {
+        name: runner.record(task.DroneEnv(), pilot, eval_key(config), shown, eval_slots(config))
+        for name, pilot in pilots.items()
+    }
+    name = "latent" if "latent" in pilots else next(iter(pilots))
+    row, ticks = flown[name][0]
+    title = f"{name}, sent to the {drawing.pillar_name(drawing.scene_of(ticks), 0)}"
+    gif = drawing.animate(pilots[name], ticks, title, row["outcome"])
+    yield Section("flight", "One flight", "Episode 0, at twice the real speed.", gif=gif)
+    yield _from_above(flown)
 
 
 def _from_above(flights: dict[str, Flights]) -> Section:

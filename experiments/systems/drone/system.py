@@ -2,10 +2,20 @@
 
 from envs.drone.task import DroneEnv
 from experiments.harness.system import System
-from experiments.systems.drone import agents, data, demo, figures, scoring, training
+from experiments.systems.drone import (
+    agents,
+    data,
+    demo,
+    diagnostics,
+    fields,
+    figures,
+    scoring,
+    training,
+)
 
 SYSTEM = System(
     title="The drone: perceive, select, plan",
+    schema=fields.SCHEMA,
     shards=data.shards,
     collect=data.collect,
     stages=training.stages,
@@ -14,4 +24,6 @@ SYSTEM = System(
     columns=scoring.columns,
     sections=figures.sections,
     demo=demo.demo,
+    trials=scoring.trials,
+    diagnose=diagnostics.summaries,
 )

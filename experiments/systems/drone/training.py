@@ -16,28 +16,46 @@ from experiments.harness.datasets import Dataset
 from experiments.harness.train_loop import Params, Stage
 from experiments.systems.drone import data
 from wm.latent import WorldModel
+from wm.published import PublishedModel, published_loss
 from wm.selector import Selector, selector_loss
 from wm.unrolled_loss import Batch, unrolled_loss
 
 SELECTOR = Selector(goals=len(scenes.COLOURS))
+# Of the state in the published recipe's data, with a floor of 0.01. Its models
+# standardise the state by them.
+STATE_MEAN = (0.28, 0.0, 0.01, 0.0, 0.02, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
+STATE_STD = (0.23, 0.17, 0.02, 0.04, 0.05, 0.01, 0.01, 0.22, 0.25, 0.01, 0.01)
 _STRETCHES_PER_LATER_IMAGE = 4
 
 
 def world_model(config: ConfigDict) -> WorldModel:
-    return WorldModel(len(scenes.COLOURS), len(scenes.SHAPES), airframe.STATE_SIZE, **config.model)
+    sizes = (len(scenes.COLOURS), len(scenes.SHAPES), airframe.STATE_SIZE)
+    model = {name: value for name, value in config.model.items() if name != "published"}
+    if config.model.published:
+        return PublishedModel(*sizes, **model, state_mean=STATE_MEAN, state_std=STATE_STD)
+    return WorldModel(*sizes, **model)
+
+
+def optimiser(config: ConfigDict) -> optax.GradientTransformation:
+    if config.train.optimiser == "adam":
+        return optax.adam(config.train.learning_rate)
+    return train_loop.muon(config.train.learning_rate, config.train.steps)
 
 
 def stages(config: ConfigDict) -> list[Stage]:
-    return [_world_model_stage(config), _selector_stage(config)]
+    return [_world_model_stage(config), selector_stage(config)]
 
 
-def draw_batch(flights: dict[str, Array], key: PRNGKeyArray, size: int, unroll: int) -> Batch:
-    """Recorded stretches of flight, each moved into a fresh scene and rendered there."""
+def draw_batch(
+    flights: dict[str, Array], key: PRNGKeyArray, size: int, unroll: int, fresh_scenes: bool
+) -> Batch:
+    """Recorded stretches of flight, rendered in their own scenes or each moved into a fresh one."""
     row_key, scene_key, tick_key = jax.random.split(key, 3)
     rows = jax.random.choice(row_key, flights["starts"], (size, 1)) + jnp.arange(unroll + 1)
-    scene, path = jax.vmap(labels.restage)(
-        flights["position"][rows], jax.random.split(scene_key, size)
-    )
+    scene = jax.tree.map(lambda leaf: leaf[rows[:, 0]], data.scene_of(flights))
+    path = flights["position"][rows]
+    if fresh_scenes:
+        scene, path = jax.vmap(labels.restage)(path, jax.random.split(scene_key, size))
     few = max(1, size // _STRETCHES_PER_LATER_IMAGE)
     later_tick = jax.random.randint(tick_key, (few,), 1, unroll + 1)
     view = jax.vmap(camera.view)
@@ -61,26 +79,19 @@ def _world_model_stage(config: ConfigDict) -> Stage:
         return model.init(key, image, jnp.zeros((1, airframe.STATE_SIZE)), jnp.zeros((1, 2)))
 
     def prepare(flights: Dataset, earlier: Params) -> Dataset:
-        kept = {name: flights[name] for name in ("position", "state", "command")}
-        return kept | {"starts": data.stretch_starts(flights, train.unroll)}
+        return flights | {"starts": data.stretch_starts(flights, train.unroll)}
 
     def loss(
         params: Any, flights: dict[str, Array], key: PRNGKeyArray
     ) -> tuple[Array, dict[str, Array]]:
-        batch = draw_batch(flights, key, train.batch_size, train.unroll)
-        return unrolled_loss(model.bind(params), batch, train.displacement_weight)
+        batch = draw_batch(flights, key, train.batch_size, train.unroll, not config.data.scenes)
+        loss_of: Any = published_loss if config.model.published else unrolled_loss
+        return loss_of(model.bind(params), batch, train.displacement_weight)
 
-    return Stage(
-        "world_model",
-        train.steps,
-        train_loop.muon(train.learning_rate, train.steps),
-        init,
-        prepare,
-        loss,
-    )
+    return Stage("world_model", train.steps, optimiser(config), init, prepare, loss)
 
 
-def _selector_stage(config: ConfigDict) -> Stage:
+def selector_stage(config: ConfigDict) -> Stage:
     def prepare(flights: Dataset, earlier: Params) -> tuple[np.ndarray, np.ndarray]:
         words = sentences.all_sentences()
         _, colour, _ = np.indices(words.shape[:-1])

@@ -49,11 +49,19 @@ class Planner(Program):
     def jitter(self, key: PRNGKeyArray, code: Any) -> Any:
         raise NotImplementedError
 
-    def advance(self, referee: Referee, poses: Poses, code: Any) -> shooting.Step:
+    def pushes(self, referee: Referee, poses: Poses, code: Any) -> Pushes:
         raise NotImplementedError
 
+    def advance(self, referee: Referee, poses: Poses, code: Any) -> shooting.Step:
+        """Where a code leads. Without a model of subgoals, its pushes are rolled through f."""
+        pushes = self.pushes(referee, poses, code)
+        return referee.judge(poses, self.models.predict((poses, referee.now[1]), pushes))
+
     def motions(self, referee: Referee, key: PRNGKeyArray, code: Any, count: int) -> Pushes:
-        raise NotImplementedError
+        """The low level's samples. Without motion codes, they are variations of the code."""
+        now = referee.now[0]
+        varied = self.pushes(referee, now, self.jitter(key, shooting.repeat(code, count)))
+        return varied.at[0].set(self.pushes(referee, now, code))
 
     def referee(self, observation: task.Observation) -> Referee:
         now = self.models.perceive(observation.clouds)
@@ -109,24 +117,31 @@ class Planner(Program):
         )
 
 
-class Cavin(Planner):
-    """Effect codes through h, then motion codes through g and f."""
+class Coded(Planner):
+    """A planner whose codes are the latent variable of a learned model."""
+
+    model_name: ClassVar[str]
+
+    @property
+    def model(self) -> Any:
+        return self.models.bound(self.model_name)
 
     def draw(self, referee: Referee, key: PRNGKeyArray, shape: tuple[int, ...]) -> effects.Effect:
-        cascade = self.models.cascade
+        model = self.model
         return effects.draw_prior(
-            key, shape, self.odds(referee), cascade.effect_size, cascade.structured
+            key, shape, self.odds(referee), model.effect_size, model.structured
         )
 
     def jitter(self, key: PRNGKeyArray, code: effects.Effect) -> effects.Effect:
         noise = jax.random.normal(key, (*code.heading.shape, 1 + code.style.shape[-1]))
-        turn = _HEADING_JITTER * self.models.cascade.structured * noise[..., 0]
+        turn = _HEADING_JITTER * self.model.structured * noise[..., 0]
         # This blend leaves the unit Gaussian prior as it is.
         style = (1 - _STYLE_JITTER**2) ** 0.5 * code.style + _STYLE_JITTER * noise[..., 1:]
         return dataclasses.replace(code, heading=code.heading * jnp.exp(1j * turn), style=style)
 
-    def advance(self, referee: Referee, poses: Poses, code: effects.Effect) -> shooting.Step:
-        subgoal = self.models.bound_cascade.subgoal((poses, referee.now[1]), code)
+    def to_subgoal(self, referee: Referee, poses: Poses, code: effects.Effect) -> shooting.Step:
+        """Where a code leads according to h, along a straight path."""
+        subgoal = self.model.subgoal((poses, referee.now[1]), code)
         per_push = (subgoal.centre - poses.centre) / task.PUSHES_PER_STEP
         path = [
             dataclasses.replace(subgoal, centre=poses.centre + (push + 1) * per_push)
@@ -135,18 +150,42 @@ class Cavin(Planner):
         step = referee.judge(poses, path)
         return step._replace(broken=step.broken | referee.is_out_of_reach(poses, subgoal))
 
+
+class Cavin(Coded):
+    """Effect codes through h, then motion codes through g and f."""
+
+    model_name: ClassVar[str] = "cascade"
+
+    def advance(self, referee: Referee, poses: Poses, code: effects.Effect) -> shooting.Step:
+        return self.to_subgoal(referee, poses, code)
+
     def motions(
         self, referee: Referee, key: PRNGKeyArray, code: effects.Effect, count: int
     ) -> Pushes:
-        motion = jax.random.normal(key, (count, self.models.cascade.motion_size))
-        return self.models.bound_cascade.decode(referee.now, code, motion)
+        motion = jax.random.normal(key, (count, self.model.motion_size))
+        return self.model.decode(referee.now, code, motion)
+
+
+class CvaeMpc(Coded):
+    """Pushes from a conditional VAE, through f."""
+
+    model_name: ClassVar[str] = "cvae"
+
+    def pushes(self, referee: Referee, poses: Poses, code: effects.Effect) -> Pushes:
+        return self.model.actions((poses, referee.now[1]), code)
+
+
+class Sectar(CvaeMpc):
+    """One code decodes both the subgoal and the pushes."""
+
+    model_name: ClassVar[str] = "sectar"
+
+    def advance(self, referee: Referee, poses: Poses, code: effects.Effect) -> shooting.Step:
+        return self.to_subgoal(referee, poses, code)
 
 
 class Mpc(Planner):
-    """Uniform pushes through f. A code is three pushes.
-
-    So as to have as many samples as `Cavin`, it then tries variations of its first pushes.
-    """
+    """Uniform pushes through f. A code is three pushes."""
 
     def draw(self, referee: Referee, key: PRNGKeyArray, shape: tuple[int, ...]) -> Any:
         return policies.uniform_pushes(key, shape)
@@ -157,17 +196,8 @@ class Mpc(Planner):
     def pushes(self, referee: Referee, poses: Poses, code: Any) -> Pushes:
         return code
 
-    def advance(self, referee: Referee, poses: Poses, code: Any) -> shooting.Step:
-        pushes = self.pushes(referee, poses, code)
-        return referee.judge(poses, self.models.predict((poses, referee.now[1]), pushes))
 
-    def motions(self, referee: Referee, key: PRNGKeyArray, code: Any, count: int) -> Pushes:
-        now = referee.now[0]
-        varied = self.pushes(referee, now, self.jitter(key, shooting.repeat(code, count)))
-        return varied.at[0].set(self.pushes(referee, now, code))
-
-
-class GuidedMpc(Mpc):
+class GuidedMpc(Planner):
     """Pushes aimed as in the training data, through f. A code is an object and an aim."""
 
     def draw(
@@ -201,7 +231,14 @@ def make(name: str, config: ConfigDict, params: Params) -> Agent:
     high = shooting.Settings(
         planner.samples, planner.horizon, planner.finalists, planner.reuse_share, planner.discount
     )
-    return {"cavin": Cavin, "mpc": Mpc, "guided_mpc": GuidedMpc}[name](
+    kinds = {
+        "cavin": Cavin,
+        "mpc": Mpc,
+        "cvae_mpc": CvaeMpc,
+        "sectar": Sectar,
+        "guided_mpc": GuidedMpc,
+    }
+    return kinds[name](
         Models.of(config, params),
         env.rules,
         two_level.Settings(high, planner.gap_weight),

@@ -101,7 +101,7 @@ def _roll_out(
 @jax.jit
 def _imagine(models: Models, state: State, key: PRNGKeyArray) -> tuple[Array, Pushes, Array]:
     """Subgoals for 64 effects; then, for the first, 64 motions' pushes and their ends under f."""
-    cascade, (effect_key, motion_key) = models.bound_cascade, jax.random.split(key)
+    cascade, (effect_key, motion_key) = models.bound("cascade"), jax.random.split(key)
     effect = effects.draw_prior(
         effect_key, (64,), state[1].present, cascade.effect_size, cascade.structured
     )

@@ -15,7 +15,15 @@ from experiments.harness.schema import (
     switch,
 )
 
-AGENTS = ("cavin", "mpc", "guided_mpc", "random")
+_SHARED = ("perception", "dynamics")
+AGENTS = {
+    "cavin": (*_SHARED, "cascade"),
+    "mpc": _SHARED,
+    "cvae_mpc": (*_SHARED, "cvae"),
+    "sectar": (*_SHARED, "sectar"),
+    "guided_mpc": _SHARED,
+    "random": (),
+}
 MAX_IMAGINED_STEPS = 2**22  # Held in memory at once, over the whole batch.
 MAX_LAYOUTS = 64
 
@@ -69,6 +77,8 @@ SCHEMA = Schema(
         "model.cascade.centre_scale_m": Number(float, 1e-5),
         "model.cascade.turn_scale": Number(float, 1e-5),
         "model.cascade.action_scale_m": Number(float, 1e-5),
+        "model.cvae_size": Number(int, 1, 256),
+        "model.sectar_size": Number(int, 1, 256),
         "train.perception_share": Number(float, 0, 100),
         "train.kl_weight": Number(float, 0),
         "env.task": Names("task", layouts.TASKS),
@@ -86,7 +96,16 @@ SCHEMA = Schema(
         "planner.margin_m": Number(float, 0, 0.1),
         "planner.target_odds": Number(float, 0.01, 1000),
         "planner.caution": Number(float, 0),
-        "eval.agents": Names("agent", AGENTS),
+        "eval.agents": Names("agent", tuple(AGENTS)),
     },
     _check_together,
+    agents=AGENTS,
+    conditions=("env.task", "env.reward", "env.objects"),
+    toy={
+        "data.episodes": 16,
+        "train.steps": 60,
+        "train.batch_size": 16,
+        "planner.samples": 16,
+        "planner.finalists": 8,
+    },
 )

@@ -4,20 +4,25 @@ from typing import Any
 
 import pandas as pd
 
+from experiments.harness.statistics import Rate
 from experiments.harness.system import System
-from experiments.systems.push import agents, data, demo, figures, tasks, training
+from experiments.systems.push import agents, data, demo, fields, figures, tasks, training
 
 
 def _columns(rows: pd.DataFrame) -> dict[str, Any]:
-    solved = rows["steps"][rows["success"] == 1]
+    solved = rows[rows["success"] == 1]
     return {
-        "pushes to succeed": float(solved.mean()) if len(solved) else None,
+        "pushes to succeed": float(solved["steps"].mean()) if len(solved) else None,
+        "by moving an obstacle first": Rate.of(
+            solved["first_moved"][solved["task"] != "clearing"] > 0
+        ),
         "mean return": float(rows["return"].mean()),
     }
 
 
 SYSTEM = System(
     title="The pushing arm: cascaded variational inference",
+    schema=fields.SCHEMA,
     shards=data.shards,
     collect=data.collect,
     stages=training.stages,
@@ -26,5 +31,4 @@ SYSTEM = System(
     columns=_columns,
     sections=figures.sections,
     demo=demo.demo,
-    conditions=tasks.conditions,
 )

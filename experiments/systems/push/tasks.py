@@ -1,7 +1,6 @@
 """From a config's `env` group to environments."""
 
 import functools
-import itertools
 
 import jax
 from jaxtyping import PRNGKeyArray
@@ -11,7 +10,6 @@ from envs.push import layouts
 from envs.push.scenes import RESTARTS, Scene
 from envs.push.task import PushEnv
 from experiments.harness.errors import UserError
-from experiments.harness.schema import Settings
 
 _TRIAL_SCENES = 16
 
@@ -27,14 +25,6 @@ class _ConfiguredEnv(PushEnv):
                 f"Bad layout in env.layouts.{self.task}: {error}. Change its start tiles,"
                 " or lower env.objects."
             ) from None
-
-
-def conditions(config: ConfigDict) -> list[Settings]:
-    pairs = itertools.product(config.env.task.split(","), config.env.reward.split(","))
-    return [
-        {"env.task": task, "env.reward": reward, "env.objects": config.env.objects}
-        for task, reward in pairs
-    ]
 
 
 def environment(config: ConfigDict, task: str | None = None) -> PushEnv:

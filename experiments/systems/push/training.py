@@ -1,6 +1,7 @@
-"""The arm's three training stages: perception, the dynamics f, and the cascade."""
+"""The arm's training stages: perception, the dynamics f, the cascade and its two baselines."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import chex
@@ -10,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 from ml_collections import ConfigDict
 
-from cvi import objective
+from cvi import objective, single_latent
 from cvi.push_cascade import State
 from envs.protocol import split_key
 from envs.push import camera, objects, scenes, task
@@ -41,7 +42,7 @@ class Transitions:
 
 def stages(config: ConfigDict) -> list[Stage]:
     models, train = Models.of(config, {}), config.train
-    perceived: list[Transitions] = []  # Two stages share one pass of the camera over the data.
+    perceived: list[Transitions] = []  # The stages share one pass of the camera over the data.
 
     def stage(name: str, steps: int, *functions: Any) -> Stage:
         return Stage(name, steps, train_loop.muon(train.learning_rate, steps), *functions)
@@ -86,20 +87,21 @@ def stages(config: ConfigDict) -> list[Stage]:
             batch.after,
         )
 
-    def init_cascade(key: PRNGKeyArray) -> Any:
-        state, pushes = _blank_state(models), jnp.zeros((1, task.PUSHES_PER_STEP, 4))
-        return models.cascade.init(key, state, pushes, state[0], key, method=objective.sample_terms)
+    def code_stage(name: str, sample: Callable[..., Any], loss_of: Callable[..., Any]) -> Stage:
+        model = getattr(models, name)
 
-    def cascade(params: Any, data: Transitions, key: PRNGKeyArray) -> Loss:
-        row_key, code_key = jax.random.split(key)
-        batch = _draw(
-            data, row_key, max(1, train.batch_size // 2)
-        )  # The objective draws two codes a row.
-        bound = models.cascade.bind(params)
-        loss, terms = objective.loss(
-            bound, batch.state, batch.pushes, batch.after[-1], code_key, train.kl_weight
-        )
-        return loss, terms._asdict()
+        def init(key: PRNGKeyArray) -> Any:
+            state, pushes = _blank_state(models), jnp.zeros((1, task.PUSHES_PER_STEP, 4))
+            return model.init(key, state, pushes, state[0], key, method=sample)
+
+        def loss(params: Any, data: Transitions, key: PRNGKeyArray) -> Loss:
+            row_key, code_key = jax.random.split(key)
+            batch = _draw(data, row_key, max(1, train.batch_size // 2))  # Each gets two codes.
+            transition = (batch.state, batch.pushes, batch.after[-1])
+            total, terms = loss_of(model.bind(params), *transition, code_key, train.kl_weight)
+            return total, terms if isinstance(terms, dict) else terms._asdict()
+
+        return stage(name, train.steps, init, effective_transitions, loss)
 
     perception_steps = max(1, round(train.perception_share * train.steps))
     return [
@@ -107,7 +109,9 @@ def stages(config: ConfigDict) -> list[Stage]:
             "perception", perception_steps, init_perception, lambda rows, earlier: rows, perception
         ),
         stage("dynamics", train.steps, init_dynamics, transitions, dynamics),
-        stage("cascade", train.steps, init_cascade, effective_transitions, cascade),
+        code_stage("cascade", objective.sample_terms, objective.loss),
+        code_stage("cvae", single_latent.terms, single_latent.loss),
+        code_stage("sectar", single_latent.terms, single_latent.loss),
     ]
 
 

@@ -1,0 +1,1 @@
+"""Tables for experiments/reproduce.py. docs/tables.md explains their keys."""

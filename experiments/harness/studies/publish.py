@@ -1,0 +1,79 @@
+"""Writing a study's tables in every format, its figures and its report."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from experiments.harness import files, report
+from experiments.harness.report import Section
+from experiments.harness.studies import charts
+from experiments.harness.studies.results import Results
+from experiments.harness.studies.spec import Study, TableSpec
+from experiments.harness.studies.tabulation import Tabulation
+from experiments.harness.system import System
+
+_QUICK = "QUICK RUN, at toy scale: these numbers show only that every cell runs."
+_SEEDS = "Successes under each training seed. Each seed plays its own share of the episodes."
+_TESTS = (
+    "Against {}. The paired test is McNemar's exact one, on shared scenes; Fisher's exact test"
+    " ignores the pairing. Both are two-sided, and neither is corrected for the number of tests."
+)
+
+
+def publish(study: Study, results: Results, system_of: Callable[[str], System], out: Path) -> str:
+    """Fills `out`, and returns the main tables as text."""
+    results.save(out)
+    settings, sections, printed = results.origin["settings"], [], []
+    mark = " (quick run, toy scale)" if settings["quick"] else ""
+    subtitle = (
+        f"{_QUICK if settings['quick'] else ''} Up to {settings['eval.episodes']} episodes a row,"
+        f" dealt among up to {settings['seeds']} training seeds, on the {settings['eval.split']}"
+        f" split, on {results.origin['device']}. Rates come with their counts and Wilson 95%"
+        " intervals over episodes."
+    ).strip()
+    for spec in study.tables:
+        views = Tabulation(spec, results, system_of, study.settings["source"])
+        own = list(_sections(spec, views, (spec.title or spec.name) + mark))
+        for section in own:
+            if section.table:
+                name = section.name + ("-quick" if mark else "")
+                section.table.save(out / "tables" / name)
+        assert own[0].table
+        printed.append(f"{own[0].title}\n\n{own[0].table.text()}")
+        sections += own
+    report.write(out, study.settings["title"] + mark, subtitle, sections, settings)
+    files.write_json(out / "summary.json", report.numbers(sections) | results.origin)
+    return "\n\n".join([*printed, subtitle])
+
+
+def _sections(spec: TableSpec, views: Tabulation, title: str) -> Iterator[Section]:
+    if spec.diagnostic:
+        points = views.diagnostic()
+        figure = charts.curves(points, spec.across, spec.panels, "")
+        yield Section(spec.name, title, spec.caption, views.grid(points), figure)
+        return
+    points = views.successes()
+    if spec.across:
+        figure = charts.curves(points, spec.across, spec.panels, "success (%)")
+        yield Section(spec.name, title, spec.caption, views.grid(points, summarise=True), figure)
+    else:
+        yield Section(spec.name, title, spec.caption, views.listing(), charts.dots(points))
+    if spec.timed:
+        times = views.milliseconds()
+        timed = [
+            ({**labels, spec.across or "ms per plan": ms}, rate)
+            for (labels, rate), (_, ms) in zip(points, times, strict=True)
+        ]
+        figure = charts.curves(timed, spec.across or "ms per plan", spec.panels, "success (%)")
+        for panel in figure.axes:
+            panel.set_xlabel("ms per plan")
+        caption = "The median time of one decision, perception included, one episode at a time."
+        yield Section(f"{spec.name}-time", f"{title}: ms per plan", caption, views.times(), figure)
+    reference = ", ".join(map(str, spec.against.values())) or "the first line of each condition"
+    for name, caption, table in (
+        ("lines", "Every column of each cell.", views.listing() if spec.across else None),
+        ("outcomes", "How the episodes ended.", views.outcomes()),
+        ("seeds", _SEEDS, views.seeds()),
+        ("tests", _TESTS.format(reference), views.tests()),
+    ):
+        if table:
+            yield Section(f"{spec.name}-{name}", f"{title}: {name}", caption, table, folded=True)

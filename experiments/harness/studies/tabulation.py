@@ -1,0 +1,167 @@
+"""A study's tables, from its results."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from experiments.harness import statistics
+from experiments.harness.statistics import Rate
+from experiments.harness.studies.results import Results
+from experiments.harness.studies.spec import Labels, Line, TableSpec
+from experiments.harness.system import System
+from experiments.harness.tables import Table
+
+Point = tuple[Labels, Any]
+"""A value, and the labels that place it in a table or a figure."""
+
+
+class Tabulation:
+    """The views of one table's lines."""
+
+    def __init__(
+        self, spec: TableSpec, results: Results, system_of: Callable[[str], System], source: str
+    ) -> None:
+        self._spec, self._results, self._system_of, self._source = spec, results, system_of, source
+
+    def successes(self) -> list[Point]:
+        return [(line.labels, self._success(line)) for line in self._spec.lines]
+
+    def milliseconds(self) -> list[Point]:
+        return [(line.labels, self._mean(line, "ms_per_plan")) for line in self._spec.lines]
+
+    def diagnostic(self) -> list[Point]:
+        """Each of its values, as a mean over the training seeds."""
+        points = []
+        for line in self._spec.lines:
+            seeds = self._results.measured(line.cell, "diagnostics")
+            frame = pd.DataFrame([row for found in seeds for row in found[self._spec.diagnostic]])
+            columns = list(frame.columns.drop("value"))
+            for row in frame.groupby(columns, sort=False).mean().reset_index().to_dict("records"):
+                points.append((line.labels | {name: row[name] for name in columns}, row["value"]))
+        return points
+
+    def times(self) -> Table:
+        if self._spec.across:
+            return self.grid(self.milliseconds())
+        return Table([labels | {"ms per plan": ms} for labels, ms in self.milliseconds()])
+
+    def listing(self) -> Table:
+        rows = []
+        for line in self._spec.lines:
+            own, parameters = self._results.rows(line.cell), self._mean(line, "parameters")
+            row = line.labels | {"success": self._success(line)} | self._system(line).columns(own)
+            row["parameters"] = f"{parameters:,.0f}" if parameters else None
+            row["training (s)"] = round(self._mean(line, "training_s")) if parameters else None
+            rows.append(row | ({} if self._spec.across else self._published(line.labels)))
+        return Table(rows)
+
+    def seeds(self) -> Table | None:
+        """The spread across training seeds, which the interval over episodes does not show."""
+        rows = []
+        for line in self._spec.lines:
+            by_seed = self._results.rows(line.cell).groupby("seed")["success"]
+            if len(by_seed) > 1:
+                each = {f"seed {seed}": f"{own.sum()}/{len(own)}" for seed, own in by_seed}
+                spread = statistics.Shown(100 * by_seed.mean().std(), ".1f")
+                rows.append(line.labels | each | {"standard deviation (points)": spread})
+        return Table(rows) if rows else None
+
+    def outcomes(self) -> Table:
+        ended = [self._results.rows(line.cell)["outcome"] for line in self._spec.lines]
+        names = pd.concat(ended).value_counts().index
+        return Table(
+            [
+                line.labels | {name: int((own == name).sum()) for name in names}
+                for line, own in zip(self._spec.lines, ended, strict=True)
+            ]
+        )
+
+    def tests(self) -> Table | None:
+        """Each line against the reference line of its condition, on independent trials."""
+        rows = []
+        for line in self._spec.lines:
+            reference = self._reference(line)
+            if reference is not None and reference is not line:
+                for measure, compared in self._compare(line, reference):
+                    rows.append(line.labels | {"measure": measure} | compared)
+        return Table(rows) if rows else None
+
+    def grid(self, points: list[Point], summarise: bool = False) -> Table:
+        """One column for each value of the `across` label."""
+        across, rows = self._spec.across, []
+        for rest, own in group(points, lambda labels: without(labels, across)):
+            row = rest | {heading(across, labels[across]): value for labels, value in own}
+            rows.append(row | (self._summary(rest) if summarise else {}) | self._published(rest))
+        return Table(rows)
+
+    def _summary(self, rest: Labels) -> Labels:
+        """The reference's lead over the best other column, or the change from first to last."""
+        across = self._spec.across
+        lines = [line for line in self._spec.lines if without(line.labels, across) == rest]
+        ours = [line for line in lines if line.labels[across] == self._spec.against.get(across)]
+        if len(lines) > 1 and ours:
+            others = (line for line in lines if line is not ours[0])
+            best = max(others, key=lambda line: self._success(line).fraction)
+            compared = next(self._compare(ours[0], best), (None, {}))[1]
+            return {"lead (points)": self._gap(ours[0], best), "paired p": compared.get("paired p")}
+        if len(lines) > 1 and not any(isinstance(line.labels[across], str) for line in lines):
+            return {"change (points)": self._gap(lines[-1], lines[0])}
+        return {}
+
+    def _reference(self, line: Line) -> Line | None:
+        against = self._spec.against
+        wanted = [other for other in self._spec.lines if against.items() <= other.labels.items()]
+        alike = [other for other in wanted if other.labels == line.labels | against]
+        rivals = [other for other in wanted if _world(other) == _world(line)]
+        return next(iter(alike if against and alike else rivals or wanted[:1]), None)
+
+    def _compare(self, line: Line, reference: Line) -> Iterator[tuple[str, Labels]]:
+        ours, theirs = (
+            self._system(x).trials(self._results.rows(x.cell)) for x in (line, reference)
+        )
+        paired = _world(line, but="env.reward") == _world(reference, but="env.reward")
+        for measure in ours.columns.intersection(theirs.columns):
+            if len(ours) and len(theirs):
+                yield measure, statistics.compare(ours[measure], theirs[measure], paired)
+
+    def _published(self, labels: Labels) -> Labels:
+        columns = {}
+        for entry in self._spec.published:
+            if all(labels[name] == value for name, value in entry.items() if name in labels):
+                columns |= without(entry, *labels)
+        return {f"{self._source}: {name}": value for name, value in columns.items()}
+
+    def _gap(self, line: Line, other: Line) -> float:
+        return statistics.points(self._success(line).fraction - self._success(other).fraction)
+
+    def _success(self, line: Line) -> Rate:
+        return Rate.of(self._results.rows(line.cell)["success"])
+
+    def _mean(self, line: Line, name: str) -> float:
+        return float(np.mean(self._results.measured(line.cell, name)))
+
+    def _system(self, line: Line) -> System:
+        return self._system_of(line.cell.settings["system"])
+
+
+def group(points: list[Point], key: Callable[[Labels], Any]) -> list[tuple[Any, list[Point]]]:
+    """Groups in the order in which they first appear."""
+    keys = [key(labels) for labels, _ in points]
+    firsts = [each for index, each in enumerate(keys) if each not in keys[:index]]
+    return [(each, list(itertools.compress(points, (k == each for k in keys)))) for each in firsts]
+
+
+def without(labels: Labels, *names: str) -> Labels:
+    return {name: value for name, value in labels.items() if name not in names}
+
+
+def heading(name: str, value: Any) -> str:
+    return value if isinstance(value, str) else f"{name} {value}"
+
+
+def _world(line: Line, but: str = "") -> Labels:
+    settings = line.cell.settings
+    return {name: settings[name] for name in settings if name.startswith("env.") and name != but}

@@ -1,0 +1,31 @@
+"""The cloned drone, as the harness sees it."""
+
+import dataclasses
+
+from ml_collections import ConfigDict
+
+from experiments.harness.errors import UserError
+from experiments.harness.system import Demo, DemoRequest
+from experiments.harness.train_loop import Params
+from experiments.systems.drone import demo, figures, system
+from experiments.systems.drone.cloning import agents, fields, training
+
+
+def _demo(config: ConfigDict, params: Params, request: DemoRequest) -> Demo:
+    if request.say is not None or request.scene is not None:
+        raise UserError(
+            "A cloned policy has no perception to check a sentence against. Replay an --episode."
+        )
+    name = request.agent or "cloning"
+    return demo.replay(config, name, agents.make(name, config, params), request.episode or 0)
+
+
+SYSTEM = dataclasses.replace(
+    system.SYSTEM,
+    title="The drone, end to end: behaviour cloning",
+    schema=fields.SCHEMA,
+    stages=training.stages,
+    agent=agents.make,
+    sections=lambda config, params: figures.flights(config, params, agents.make),
+    demo=_demo,
+)
