@@ -9,6 +9,8 @@ It lists its work before it starts, and resumes when given the same command. doc
 how to write a table of your own.
 """
 
+import os
+
 from absl import flags
 
 from experiments import systems
@@ -32,6 +34,8 @@ def main() -> None:
 
     def reproduce(overrides: dict[str, str]) -> None:
         study = spec.load(values.config, overrides, systems.schema)
+        if study.settings["quick"]:  # At toy scale, nearly all the time goes to compiling.
+            os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
         request = config.Request({"system": "tables"}, frozenset(), study.default_workdir)
         workdir, rows = cli.path(values.workdir), cli.path(values.rows)
         with run_folder.open_for_training(
