@@ -3,7 +3,7 @@
 from ml_collections import ConfigDict
 
 _A, _B = {"eval.agents": "integrator"}, {"eval.agents": "latent"}
-_RECIPES = {
+_RECIPES: dict[str, dict] = {
     "published": {"config": "drone_paper", "seeds": 1},
     "ours": {"config": "drone"},
 }
@@ -12,7 +12,7 @@ _TOKENS = {"model.bins": 256, "model.chunk": 8}
 _POSITIONS = {"model.position_labels": True}
 # The world model's own data, and its number of steps.
 _EXPLORATION = {"data.flights": 600, "data.expert_share": 1 / 3, "train.steps": 10_500}
-_CLONING = {
+_CLONING: dict[str, dict] = {
     "cloning, regression": {},
     "cloning, regression + positions": _POSITIONS,
     "cloning, tokens": _TOKENS,
@@ -22,13 +22,14 @@ _CLONING = {
 _BEST_CLONING = _CLONING["cloning, tokens"]  # By success on val.
 
 _FAST = {"model.encoder": "patches", "model.dynamics_width": 128, "train.steps": 5000}
-_CHANGES = {
+_CHANGES: dict[str, dict] = {
     "unroll of 8": {"train.unroll": 8},
     "command coverage": {"data.exploration": "broad"},
-    "fresh scenes": {"data.scenes": 0},
+    "300 scenes": {"data.scenes": 300},
     "displacement loss": {"train.displacement_weight": 3.0},
 }
 _EVERY_CHANGE = {name: value for change in _CHANGES.values() for name, value in change.items()}
+_FRESH = {"data.scenes": 0}  # This also moves most samples near a hover point.
 _BUDGET = "the published recipe on the fast encoder, with f 128 wide, for 5,000 steps of 32"
 
 # From part 6 of the Drone VLA Simulation series: one training seed, 10 validation pairs.
@@ -136,13 +137,11 @@ def get_config() -> ConfigDict:
         {
             "name": "scenes",
             "title": "Perception error against the number of training scenes",
-            "caption": f"The same flights, spread over more scenes: {_BUDGET}.",
+            "caption": f"600 flights and {_BUDGET}. Fresh scenes also mean closer views.",
             "diagnostic": "perception",
             "cells": [
-                _fast({"scenes": 20}, {"data.scenes": 20}),
-                _fast({"scenes": 100}, {}),
-                _fast({"scenes": 300}, {"data.scenes": 300}),
-                _fast({"scenes": "fresh"}, _CHANGES["fresh scenes"]),
+                *(_fast({"scenes": count}, {"data.scenes": count}) for count in (20, 100, 300)),
+                _fast({"scenes": "fresh"}, _FRESH),
             ],
             "across": "scenes",
             "panels": "measure",
@@ -154,7 +153,9 @@ def get_config() -> ConfigDict:
             "cells": [
                 _fast({"change": "none"}, {}),
                 *(_fast({"change": name}, change) for name, change in _CHANGES.items()),
+                _fast({"change": "fresh scenes, near the goal"}, _FRESH),
                 _fast({"change": "all four"}, _EVERY_CHANGE),
+                _fast({"change": "all four, with fresh scenes"}, _EVERY_CHANGE | _FRESH),
             ],
         },
         {
@@ -162,13 +163,17 @@ def get_config() -> ConfigDict:
             "title": "What the filter adds",
             "caption": "With the filter off, each measurement replaces the estimate.",
             "cells": [
-                _variant({"system": system, "filter": state}, recipe, agent | gain)
+                _variant(
+                    {"system": system, "filter": state},
+                    recipe,
+                    agent | {"planner.filter_gain": gain},
+                )
                 for system, recipe, agent in (
                     ("A, published recipe", "published", _A),
                     ("A, our recipe", "ours", _A),
                     ("B, our recipe", "ours", _B),
                 )
-                for state, gain in (("on", {}), ("off", {"planner.filter_gain": 1.0}))
+                for state, gain in (("on", 0.3), ("off", 1.0))
             ],
             "against": {"filter": "on"},
         },

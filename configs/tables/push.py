@@ -8,6 +8,7 @@ _PAPER_AGENTS = {"eval.agents": "cavin,mpc,cvae_mpc,sectar"}
 _ALL_AGENTS = {"eval.agents": "cavin,mpc,cvae_mpc,sectar,guided_mpc"}
 _CLEARING = {"env.task": "clearing", "env.reward": "dense"} | _ALL_AGENTS
 _SPARSE = {"env.task": ",".join(_TASKS), "env.reward": "sparse"} | _ALL_AGENTS
+_HALF = {"share": 0.5}
 
 # From Fang et al., CoRL 2019, reading its percentages as points.
 _LEADS = [
@@ -40,8 +41,8 @@ def get_config() -> ConfigDict:
                 {
                     "config": "push_paper",
                     "seeds": 1,
-                    "share": 0.5,
                     "overrides": _SIX_CELLS | _PAPER_AGENTS,
+                    **_HALF,
                 }
             ],
             **comparison,
@@ -57,15 +58,8 @@ def get_config() -> ConfigDict:
             "title": "Clearing against the number of objects",
             "caption": "Our recipe, under the dense reward. The change is from one object to five.",
             "cells": [
-                *(
-                    {
-                        "config": "push",
-                        "share": 0.5,
-                        "overrides": _CLEARING | {"env.objects": count},
-                    }
-                    for count in (1, 2, 3, 4)
-                ),
-                {"config": "push", "overrides": _CLEARING},
+                {"config": "push", "overrides": _CLEARING | {"env.objects": count}, **scale}
+                for count, scale in ((1, _HALF), (2, _HALF), (3, _HALF), (4, _HALF), (5, {}))
             ],
             "across": "objects",
             "against": {"agent": "cavin"},
@@ -76,16 +70,13 @@ def get_config() -> ConfigDict:
             "title": "Sparse tasks against the number of samples",
             "caption": "Our recipe. The change is from the fewest samples to the most.",
             "cells": [
-                *(
-                    {
-                        "label": {"samples": count},
-                        "config": "push",
-                        "share": 0.5,
-                        "overrides": _SPARSE | {"planner.samples": count},
-                    }
-                    for count in (16, 64, 256)
-                ),
-                {"label": {"samples": 1024}, "config": "push", "overrides": _SPARSE},
+                {
+                    "label": {"samples": count},
+                    "config": "push",
+                    "overrides": _SPARSE | {"planner.samples": count},
+                    **scale,
+                }
+                for count, scale in ((16, _HALF), (64, _HALF), (256, _HALF), (1024, {}))
             ],
             "across": "samples",
             "panels": "task",

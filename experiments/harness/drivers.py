@@ -78,7 +78,7 @@ def on_host(env: Environment, agent: Agent, key: PRNGKeyArray, slots: int) -> Ad
 
 def decision_seconds(env: Environment, agent: Agent, key: PRNGKeyArray) -> float:
     """The median time that the agent takes over the first observation of episode 0."""
-    fresh, numbers = np.ones(1, bool), np.zeros(1, np.int32)
+    fresh, numbers = jnp.ones(1, bool), jnp.zeros(1, jnp.int32)
 
     def first_look(env: Environment) -> Any:
         world = env.reset(env.init(1), fresh, numbers, key)

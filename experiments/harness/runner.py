@@ -57,7 +57,7 @@ def play(
         for tick, slot in np.argwhere(counted & over):
             running[slot] = False
             row = _row(
-                env, numbers[slot], _take(status, (tick, slot)), returns[slot], failures[slot]
+                env, int(numbers[slot]), _take(status, (tick, slot)), returns[slot], failures[slot]
             )
             yield Episode(row, concatenate(recorded.pop(slot)) if record else None)
 

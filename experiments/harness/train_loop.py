@@ -114,7 +114,7 @@ def fit(run: Run, stage: Stage, data: Any) -> None:
                 if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state)):
                     raise _diverged(stage, step, "a parameter")
                 metrics.extend(run.folder, stage.name, rows)
-                checkpoints.save(folder, step, *state, time.monotonic() - started)
+                checkpoints.save(folder, step, state[0], state[1], time.monotonic() - started)
                 rows = []
 
 
@@ -137,7 +137,7 @@ def _train_step(
 
 def _summarise(stage: Stage, step: int, terms: list[dict[str, np.ndarray]]) -> dict[str, float]:
     """The mean of each term over the steps that end at `step`."""
-    finite = np.isfinite([entry["loss"] for entry in terms])
+    finite = np.isfinite(np.stack([entry["loss"] for entry in terms]))
     if not finite.all():
         raise _diverged(stage, step - len(terms) + 1 + int(finite.argmin()), "the loss")
     return {"step": step} | {

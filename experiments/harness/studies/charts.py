@@ -10,7 +10,7 @@ from matplotlib.ticker import NullLocator, ScalarFormatter
 from experiments.harness import plotting
 from experiments.harness.statistics import Rate
 from experiments.harness.studies.spec import Labels
-from experiments.harness.studies.tabulation import Point, group, heading, without
+from experiments.harness.studies.tabulation import Point, describe, group, without
 
 _MARKERS = "osD^vPX"
 
@@ -40,7 +40,7 @@ def curves(points: list[Point], across: str, panels: str, y_label: str) -> Figur
                 x = np.array([places.index(labels[across]) for labels, _ in own], float)
                 x += 0.4 * (index - (len(series) - 1) / 2) / len(series)
             middle, spans = _heights([value for _, value in own])
-            style = {
+            style: dict[str, Any] = {
                 "color": f"C{index}",
                 "marker": _MARKERS[index % len(_MARKERS)],
                 "markersize": 4,
@@ -81,9 +81,7 @@ def _heights(values: list[Any]) -> tuple[np.ndarray, np.ndarray | None]:
 
 
 def _name(labels: Labels) -> str:
-    return _text(
-        ", ".join(heading(name, value) for name, value in labels.items() if value is not None)
-    )
+    return _text(describe(labels))
 
 
 def _text(value: Any) -> str:

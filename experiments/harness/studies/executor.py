@@ -59,7 +59,13 @@ def execute(
             advance(1)
 
     rows = [episodes.read(job.blocks, job.key) for job in jobs if job.numbers]
-    origin = {"settings": study.settings, "device": device.describe(), "workers": processes}
+    sources = {source for each in trainings if each.stages for source in each.run.source_hashes()}
+    origin = {
+        "settings": study.settings,
+        "device": device.describe(),
+        "workers": processes,
+        "training_source_hashes": sorted(sources),
+    }
     return Results(
         pd.concat(rows or [pd.DataFrame()], ignore_index=True),
         measured,

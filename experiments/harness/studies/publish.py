@@ -1,27 +1,34 @@
 """Writing a study's tables in every format, its figures and its report."""
 
+import dataclasses
+import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from experiments.harness import files, report
+from experiments.harness import config, files, report
 from experiments.harness.report import Section
 from experiments.harness.studies import charts
 from experiments.harness.studies.results import Results
 from experiments.harness.studies.spec import Study, TableSpec
-from experiments.harness.studies.tabulation import Tabulation
+from experiments.harness.studies.tabulation import Tabulation, without
 from experiments.harness.system import System
 
 _QUICK = "QUICK RUN, at toy scale: these numbers show only that every cell runs."
-_SEEDS = "Successes under each training seed. Each seed plays its own share of the episodes."
+_SEEDS = (
+    "Successes under each training seed, and the standard deviation of their rates. Each seed plays"
+    " its own share of the scenes, so equally good seeds would spread by the last column."
+)
 _TESTS = (
-    "Against {}. The paired test is McNemar's exact one, on shared scenes; Fisher's exact test"
-    " ignores the pairing. Both are two-sided, and neither is corrected for the number of tests."
+    "The paired test is McNemar's exact one, on shared scenes; Fisher's exact test ignores the"
+    " pairing. Both are two-sided, and neither is corrected for the number of tests."
 )
 
 
 def publish(study: Study, results: Results, system_of: Callable[[str], System], out: Path) -> str:
     """Fills `out`, and returns the main tables as text."""
     results.save(out)
+    for folder in ("tables", "figures"):
+        shutil.rmtree(out / folder, ignore_errors=True)
     settings, sections, printed = results.origin["settings"], [], []
     mark = " (quick run, toy scale)" if settings["quick"] else ""
     subtitle = (
@@ -33,16 +40,24 @@ def publish(study: Study, results: Results, system_of: Callable[[str], System], 
     for spec in study.tables:
         views = Tabulation(spec, results, system_of, study.settings["source"])
         own = list(_sections(spec, views, (spec.title or spec.name) + mark))
+        own = list(map(_marked_quick, own)) if mark else own
         for section in own:
             if section.table:
-                name = section.name + ("-quick" if mark else "")
-                section.table.save(out / "tables" / name)
+                section.table.save(out / "tables" / section.name)
         assert own[0].table
         printed.append(f"{own[0].title}\n\n{own[0].table.text()}")
         sections += own
-    report.write(out, study.settings["title"] + mark, subtitle, sections, settings)
+    report.write(
+        out, study.settings["title"] + mark, subtitle, sections, config.flatten(results.origin)
+    )
     files.write_json(out / "summary.json", report.numbers(sections) | results.origin)
     return "\n\n".join([*printed, subtitle])
+
+
+def _marked_quick(section: Section) -> Section:
+    if section.figure:
+        section.figure.suptitle("Quick run, toy scale", color="firebrick")
+    return dataclasses.replace(section, name=f"{section.name}-quick")
 
 
 def _sections(spec: TableSpec, views: Tabulation, title: str) -> Iterator[Section]:
@@ -58,22 +73,20 @@ def _sections(spec: TableSpec, views: Tabulation, title: str) -> Iterator[Sectio
     else:
         yield Section(spec.name, title, spec.caption, views.listing(), charts.dots(points))
     if spec.timed:
-        times = views.milliseconds()
+        # Along a curve, milliseconds take the place of a number that sets the budget.
+        budget = "" if isinstance(points[0][0].get(spec.across), str) else spec.across
         timed = [
-            ({**labels, spec.across or "ms per plan": ms}, rate)
-            for (labels, rate), (_, ms) in zip(points, times, strict=True)
+            (without(labels, budget) | {"ms per plan": ms}, rate)
+            for (labels, rate), (_, ms) in zip(points, views.milliseconds(), strict=True)
         ]
-        figure = charts.curves(timed, spec.across or "ms per plan", spec.panels, "success (%)")
-        for panel in figure.axes:
-            panel.set_xlabel("ms per plan")
+        figure = charts.curves(timed, "ms per plan", spec.panels, "success (%)")
         caption = "The median time of one decision, perception included, one episode at a time."
         yield Section(f"{spec.name}-time", f"{title}: ms per plan", caption, views.times(), figure)
-    reference = ", ".join(map(str, spec.against.values())) or "the first line of each condition"
     for name, caption, table in (
         ("lines", "Every column of each cell.", views.listing() if spec.across else None),
         ("outcomes", "How the episodes ended.", views.outcomes()),
         ("seeds", _SEEDS, views.seeds()),
-        ("tests", _TESTS.format(reference), views.tests()),
+        ("tests", _TESTS, views.tests()),
     ):
         if table:
             yield Section(f"{spec.name}-{name}", f"{title}: {name}", caption, table, folded=True)

@@ -30,7 +30,7 @@ FIELDS: dict[str, Field] = {
     "only": str,
     **{name: SHARED_FIELDS[name] for name in ("eval.split", "eval.seed", "eval.episodes")},
 }
-_DEFAULTS = {
+_DEFAULTS: Settings = {
     "title": "Results",
     "source": "published",
     "seeds": 1,
@@ -146,7 +146,8 @@ def load(name: str, overrides: Mapping[str, Any], schema_of: Callable[[str], Sch
             spec for spec in specs if spec.name in Names("table", tuple(names))(only).split(",")
         ]
     settings, split = reader.settings | shared, reader.settings["eval.split"]
-    eval_name = config.label(split, settings, base | {"eval.split": split})
+    stem = f"{split}-quick" if settings["quick"] else split
+    eval_name = config.label(stem, settings, base | {"eval.split": split})
     return Study(settings, specs, Path("runs") / place, eval_name)
 
 
@@ -163,7 +164,10 @@ class _Reader:
         where = f"table {written['name']!r} of {self.path}"
         if not re.fullmatch(r"[a-z0-9_-]{1,64}", written["name"]):
             raise UserError(f"The name of {where} must be lower-case letters, digits, - and _.")
-        parts = [part for cell in written.pop("cells") for part in self._cells(cell, where)]
+        groups = [self._cells(cell, where) for cell in written.pop("cells")]
+        if "diagnostic" in written:
+            groups = [_first_learned(group, where) for group in groups]
+        parts = [part for group in groups for part in group]
         named = [written.get("across"), written.get("panels"), *written.get("against", ())]
         spec = TableSpec(lines=_lines(parts, named), **written)
         _check_labels(spec, where)
@@ -186,16 +190,22 @@ class _Reader:
         scale = {key: value for key, value in self.settings.items() if key.startswith("eval.")}
         scale["eval.episodes"] = math.ceil(share * scale["eval.episodes"])
         shared = {key: value for key, value in self.shared.items() if key in schema.fields}
-        settings = config.load(file, shared | own | scale, self.schema_of, f"for {where}").settings
+        plain, settings = (
+            config.load(file, shared | extra | scale, self.schema_of, f"for {where}").settings
+            for extra in ({}, own)
+        )
+        listed = ("eval.agents", *schema.conditions)
+        changed = [key for key in sorted(own) if key not in listed and settings[key] != plain[key]]
+        words = [f"{key}={own[key]}" for key in changed]
+        words += [f"{key}={written[key]}" for key in ("seeds", "share") if key in written]
         if self.settings["quick"]:
             settings |= {key: min(settings[key], most) for key, most in schema.toy.items()}
 
         seeds = min(self.settings["seeds"], written.get("seeds", math.inf))
-        listed = ("eval.agents", *schema.conditions)
-        words = [f"{key}={value}" for key, value in sorted(own.items()) if key not in listed]
-        words += [f"{key}={written[key]}" for key in ("seeds", "share") if key in written]
         label = written.get("label", {})
         labels = {"label": label} if isinstance(label, str) else dict(label)
+        if not all(isinstance(value, str | int | float) for value in labels.values()):
+            raise UserError(f"The label {label} in {where} may hold only texts and numbers.")
         return [
             (labels, Cell(" ".join([name, *words]), settings | condition | agent, schema, seeds))
             for condition in schema.each_condition(settings)
@@ -222,6 +232,14 @@ class _Reader:
                     " See docs/tables.md."
                 )
         return dict(written)
+
+
+def _first_learned(group: list[tuple[Labels, Cell]], where: str) -> list[tuple[Labels, Cell]]:
+    """A diagnostic is of a run's models, which any one of its learned agents brings."""
+    learned = [(labels, cell) for labels, cell in group if cell.schema.agents[cell.agent]]
+    if not learned:
+        raise UserError(f"A cell in {where} has no learned agent to diagnose. Set eval.agents.")
+    return learned[:1]
 
 
 def _lines(parts: list[tuple[Labels, Cell]], named: list[Any]) -> list[Line]:

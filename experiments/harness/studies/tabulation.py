@@ -1,5 +1,6 @@
 """A study's tables, from its results."""
 
+import collections
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -46,27 +47,33 @@ class Tabulation:
     def times(self) -> Table:
         if self._spec.across:
             return self.grid(self.milliseconds())
-        return Table([labels | {"ms per plan": ms} for labels, ms in self.milliseconds()])
+        return Table([_row(labels, {"ms per plan": ms}) for labels, ms in self.milliseconds()])
 
     def listing(self) -> Table:
         rows = []
         for line in self._spec.lines:
             own, parameters = self._results.rows(line.cell), self._mean(line, "parameters")
-            row = line.labels | {"success": self._success(line)} | self._system(line).columns(own)
+            row = {"success": self._success(line)} | self._system(line).columns(own)
             row["parameters"] = f"{parameters:,.0f}" if parameters else None
             row["training (s)"] = round(self._mean(line, "training_s")) if parameters else None
-            rows.append(row | ({} if self._spec.across else self._published(line.labels)))
+            row |= {} if self._spec.across else self._published([line.labels])
+            rows.append(_row(line.labels, row))
         return Table(rows)
 
     def seeds(self) -> Table | None:
         """The spread across training seeds, which the interval over episodes does not show."""
         rows = []
         for line in self._spec.lines:
-            by_seed = self._results.rows(line.cell).groupby("seed")["success"]
+            played = self._results.rows(line.cell)
+            by_seed = played.groupby("seed")["success"]
             if len(by_seed) > 1:
-                each = {f"seed {seed}": f"{own.sum()}/{len(own)}" for seed, own in by_seed}
-                spread = statistics.Shown(100 * by_seed.mean().std(), ".1f")
-                rows.append(line.labels | each | {"standard deviation (points)": spread})
+                scene = played["episode"] // line.cell.schema.episodes_per_scene
+                scenes = played.groupby(scene).agg({"success": "mean", "seed": "first"})
+                chance = scenes["success"].var() * (1 / scenes["seed"].value_counts()).mean()
+                row: Labels = {f"seed {seed}": f"{own.sum()}/{len(own)}" for seed, own in by_seed}
+                row["spread (points)"] = statistics.Shown(100 * by_seed.mean().std(), ".1f")
+                row["by chance alone"] = statistics.Shown(100 * chance**0.5, ".1f")
+                rows.append(_row(line.labels, row))
         return Table(rows) if rows else None
 
     def outcomes(self) -> Table:
@@ -74,7 +81,7 @@ class Tabulation:
         names = pd.concat(ended).value_counts().index
         return Table(
             [
-                line.labels | {name: int((own == name).sum()) for name in names}
+                _row(line.labels, {name: int((own == name).sum()) for name in names})
                 for line, own in zip(self._spec.lines, ended, strict=True)
             ]
         )
@@ -85,16 +92,22 @@ class Tabulation:
         for line in self._spec.lines:
             reference = self._reference(line)
             if reference is not None and reference is not line:
+                other = describe(
+                    dict(x for x in reference.labels.items() if x not in line.labels.items())
+                )
                 for measure, compared in self._compare(line, reference):
-                    rows.append(line.labels | {"measure": measure} | compared)
+                    rows.append(
+                        _row(line.labels, {"against": other, "measure": measure} | compared)
+                    )
         return Table(rows) if rows else None
 
     def grid(self, points: list[Point], summarise: bool = False) -> Table:
         """One column for each value of the `across` label."""
         across, rows = self._spec.across, []
         for rest, own in group(points, lambda labels: without(labels, across)):
-            row = rest | {heading(across, labels[across]): value for labels, value in own}
-            rows.append(row | (self._summary(rest) if summarise else {}) | self._published(rest))
+            row = {heading(across, labels[across]): value for labels, value in own}
+            row |= self._summary(rest) if summarise else {}
+            rows.append(_row(rest, row | self._published([labels for labels, _ in own])))
         return Table(rows)
 
     def _summary(self, rest: Labels) -> Labels:
@@ -127,12 +140,21 @@ class Tabulation:
             if len(ours) and len(theirs):
                 yield measure, statistics.compare(ours[measure], theirs[measure], paired)
 
-    def _published(self, labels: Labels) -> Labels:
-        columns = {}
-        for entry in self._spec.published:
-            if all(labels[name] == value for name, value in entry.items() if name in labels):
-                columns |= without(entry, *labels)
-        return {f"{self._source}: {name}": value for name, value in columns.items()}
+    def _published(self, row: list[Labels]) -> Labels:
+        """The values whose labels, shown or not, match a point of the row. None hides another."""
+        across = self._spec.across
+        found: dict[str, Labels] = collections.defaultdict(dict)
+        for labels, line in itertools.product(row, self._spec.lines):
+            known = line.cell.key | labels
+            for entry in self._spec.published if line.labels.items() <= labels.items() else ():
+                if all(known[name] == entry[name] for name in entry.keys() & known.keys()):
+                    place = f", {heading(across, entry[across])}" if across in entry else ""
+                    for name, value in without(entry, *known).items():
+                        found[f"{self._source}: {name}{place}"][str(value)] = value
+        return {
+            name: "; ".join(values) if len(values) > 1 else next(iter(values.values()))
+            for name, values in found.items()
+        }
 
     def _gap(self, line: Line, other: Line) -> float:
         return statistics.points(self._success(line).fraction - self._success(other).fraction)
@@ -160,6 +182,15 @@ def without(labels: Labels, *names: str) -> Labels:
 
 def heading(name: str, value: Any) -> str:
     return value if isinstance(value, str) else f"{name} {value}"
+
+
+def describe(labels: Labels) -> str:
+    return ", ".join(heading(name, value) for name, value in labels.items() if value is not None)
+
+
+def _row(labels: Labels, values: Labels) -> Labels:
+    """A label keeps its column even if a value has its name."""
+    return {f"{k} (label)" if k in values else k: label for k, label in labels.items()} | values
 
 
 def _world(line: Line, but: str = "") -> Labels:

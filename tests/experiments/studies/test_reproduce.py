@@ -28,9 +28,9 @@ def test_a_quick_run_fills_every_cell_and_says_what_it_is(reproduce, tmp_path, r
     for table in spec.load(f"tables/{robot}", {}, systems.schema).tables:
         stem = out / "tables" / f"{table.name}-quick"
         assert all(stem.with_suffix(suffix).exists() for suffix in (".md", ".csv", ".tex"))
-        assert (out / "figures" / f"{table.name}.pdf").read_bytes().startswith(b"%PDF")
+        assert (out / "figures" / f"{stem.name}.pdf").read_bytes().startswith(b"%PDF")
         if not table.diagnostic:
-            lines = summary.get(f"{table.name}-lines", summary[table.name])
+            lines = summary.get(f"{table.name}-lines-quick", summary[stem.name])
             assert len(lines) == len(table.lines)
             assert all(line["success"]["total"] >= 2 for line in lines)
 
@@ -64,8 +64,10 @@ def test_a_users_table_survives_kills_and_agrees_with_a_plain_run(
     pd.testing.assert_frame_equal(first_seed, plain, check_dtype=False)
     assert "<b>" not in (workdir / "report.html").read_text()
 
-    finish(reproduce(path, tmp_path / "other", f"--rows={workdir}/eval/val"))
-    made, rebuilt = workdir / "eval/val/tables", tmp_path / "other/eval/rebuilt/tables"
+    made, rebuilt = workdir / "eval/val/tables", workdir / "eval/rebuilt/tables"
+    rebuilt.mkdir(parents=True)
+    (rebuilt / "stale.md").touch()
+    finish(reproduce(path, workdir, f"--rows={workdir}/eval/val"))
     assert {file.name: file.read_text() for file in rebuilt.iterdir()} == {
         file.name: file.read_text() for file in made.iterdir()
     }

@@ -39,9 +39,28 @@ def test_the_command_line_sets_the_scale_of_every_cell():
     assert {cell.settings["train.steps"] for cell in cells.values()} == {7}
 
 
+def test_a_label_stays_true_under_an_override():
+    for robot, field, value, table, label in (
+        ("push", "planner.samples", "256", "samples", "samples"),
+        ("drone", "data.scenes", "7", "scenes", "scenes"),
+    ):
+        study = load(f"tables/{robot}", **{field: value})
+        (lines,) = (each.lines for each in study.tables if each.name == table)
+        assert all(x.labels[label] in (x.cell.settings[field], "fresh") for x in lines)
+        cells = [line.cell for each in study.tables for line in each.lines]
+        assert len({str(c.key) for c in cells}) == len({str((c.key, c.settings)) for c in cells})
+
+
+def test_a_diagnostic_takes_one_learned_agent_of_a_cell(table_file):
+    table = {"name": "t", "cells": [{"config": "drone"}], "diagnostic": "rollouts"}
+    (table,) = load(table_file(table | {"across": "seconds"})).tables
+    assert [line.cell.agent for line in table.lines] == ["integrator"]
+
+
 def test_a_quick_run_keeps_apart_from_the_real_one():
     real, quick = load("tables/drone"), load("tables/drone", quick="True")
     assert real.default_workdir == Path("runs/tables/drone") != quick.default_workdir
+    assert (real.eval_name, quick.eval_name) == ("test", "test-quick")
     assert [[line.labels for line in table.lines] for table in quick.tables] == [
         [line.labels for line in table.lines] for table in real.tables
     ]
@@ -66,7 +85,9 @@ def test_a_cell_may_name_a_config_beside_the_table(table_file, tmp_path):
         ({"timed": "yes"}, "Bad value 'yes' for 'timed'"),
         ({"across": "wind"}, "'wind' is no label"),
         ({"against": {"agent": "oracle"}}, "No line of table 't'"),
-        ({"diagnostic": "sight"}, "Unknown diagnostic 'sight'"),
+        ({"diagnostic": "sight", "cells": [{"config": "drone"}]}, "Unknown diagnostic 'sight'"),
+        ({"diagnostic": "rollouts"}, "no learned agent"),
+        ({"cells": [EXPERT | {"label": {"sizes": [64, 16]}}]}, "only texts and numbers"),
         ({"cells": [EXPERT, EXPERT]}, "Two cells .* are the same"),
         ({"cells": [{"config": "boat"}]}, "No config file 'boat'"),
         ({"cells": [EXPERT | {"share": 2}]}, "share in 0..1"),

@@ -51,6 +51,7 @@ def test_drone_tests_count_pairs_not_flights(table_file):
     views = tabulated(path, ["1" * 20, "11" * 5 + "00" * 4 + "10"], nearest_own_target=None)
     for row in views.tests().rows:
         assert (row["agent"], row["count"], row["reference"]) == ("latent", "5/10", "10/10")
+        assert row["against"] == "oracle"
         assert (row["paired p"], round(row["Fisher p"], 2)) == (2 / 2**5, 0.03)
 
 
@@ -68,4 +69,22 @@ def test_the_spread_across_seeds_is_the_deviation_of_their_rates(table_file):
     table = {"name": "t", "cells": [{"config": "drone", "overrides": {"eval.agents": "latent"}}]}
     views = tabulated(table_file(table, seeds=3, eval={"episodes": 12}), ["1111" + "1100" + "0000"])
     (row,) = views.seeds().rows
-    assert list(row.values()) == ["latent", "4/4", "2/4", "0/4", pytest.approx(50)]
+    # By chance: the six pairs have a variance of 0.3, and each seed meets two.
+    spreads = [pytest.approx(50), pytest.approx(100 * (0.3 / 2) ** 0.5)]
+    assert list(row.values()) == ["latent", "4/4", "2/4", "0/4", *spreads]
+
+
+def test_published_values_follow_labels_that_are_columns_or_not_shown(table_file):
+    overrides = {"eval.agents": "cavin,mpc", "env.task": "clearing"}
+    published = [
+        {"task": "clearing", "agent": "cavin", "rate": 93.3},
+        {"task": "crossing", "agent": "cavin", "rate": 80.0},
+        {"agent": "mpc", "rate": 10.0},
+        {"agent": "mpc", "rate": 11.0},
+    ]
+    cell = {"config": "push", "overrides": overrides, "label": {"mpc": "a clashing label"}}
+    table = {"name": "t", "cells": [cell], "across": "agent", "published": published}
+    views = tabulated(table_file(table, eval={"episodes": 1}), ["1", "0"])
+    (row,) = views.grid(views.successes()).rows
+    assert (row["Paper: rate, cavin"], row["Paper: rate, mpc"]) == (93.3, "10.0; 11.0")
+    assert (row["mpc (label)"], row["mpc"].count) == ("a clashing label", 0)

@@ -26,7 +26,7 @@ def stages(config: ConfigDict) -> list[AnyStage]:
     return [*selector, _policy_stage(config), _threshold_stage(config)]
 
 
-def expert_labels(offset: Array, state: Array, chunk: int) -> Labels:
+def expert_labels(offset: Any, state: Any, chunk: int) -> Labels:
     """What the expert does from any state, and next if the drone does exactly as it is told."""
 
     def fly(offset: Array, _: None) -> tuple[Array, Array]:
