@@ -52,6 +52,14 @@ def execute(
     _do(
         "all episodes", "episodes", list(unplayed.values()), processes, lambda: _episodes_left(jobs)
     )
+    undiagnosed = {job.folder: job for job in jobs if job.awaits_diagnosis}.values()
+    _do(
+        "diagnostics",
+        "runs",
+        [job.diagnose for job in undiagnosed],
+        processes,
+        lambda: sum(job.awaits_diagnosis for job in undiagnosed),
+    )
     measured = []
     with progress("measuring", len(jobs), "cells") as advance:  # Alone, since some are timings.
         for job in jobs:
@@ -100,7 +108,7 @@ def _announce(trainings: list[_Training]) -> None:
 def _do(
     label: str,
     unit: str,
-    tasks: Sequence[Callable[[], None]],
+    tasks: Sequence[Callable[[], Any]],
     processes: int,
     left: Callable[[], int],
 ) -> None:

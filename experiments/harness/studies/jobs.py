@@ -65,10 +65,18 @@ class Job:
     def blocks(self) -> dict[Path, range]:
         return episodes.blocks(self.config, self.numbers, self.folder)
 
+    @property
+    def awaits_diagnosis(self) -> bool:
+        return self.diagnosed and not (self.folder / "diagnostics.json").exists()
+
     def play(self) -> None:
         device.cache_compilations()
         agent = self.key["agent"]
         episodes.play(self.system, self.config, self._params(), agent, self.blocks, lambda _: None)
+
+    def diagnose(self) -> Any:
+        device.cache_compilations()
+        return self._kept("diagnostics", self._diagnostics)
 
     def measure(self) -> dict[str, Any]:
         """What a table shows of it besides its episodes."""
@@ -76,7 +84,7 @@ class Job:
         if self.timed:
             measured["ms_per_plan"] = self._kept("ms_per_plan", self._milliseconds)
         if self.diagnosed:
-            measured["diagnostics"] = self._kept("diagnostics", self._diagnostics)
+            measured["diagnostics"] = self.diagnose()
         return measured
 
     def _params(self) -> Params:

@@ -41,7 +41,8 @@ class Tabulation:
             frame = pd.DataFrame([row for found in seeds for row in found[self._spec.diagnostic]])
             columns = list(frame.columns.drop("value"))
             for row in frame.groupby(columns, sort=False).mean().reset_index().to_dict("records"):
-                points.append((line.labels | {name: row[name] for name in columns}, row["value"]))
+                value = statistics.Shown(row.pop("value"), ".3f")
+                points.append((line.labels | row, value))
         return points
 
     def times(self) -> Table:
