@@ -19,7 +19,7 @@ _CLONING: dict[str, dict] = {
     "cloning, tokens + exploration": _TOKENS | _EXPLORATION,
     "cloning, tokens + both": _TOKENS | _EXPLORATION | _POSITIONS,
 }
-_BEST_CLONING = _CLONING["cloning, tokens"]  # By success on val.
+_BEST_CLONING = _CLONING["cloning, tokens + both"]  # By success on val.
 
 _FAST = {"model.encoder": "patches", "model.dynamics_width": 128, "train.steps": 5000}
 _CHANGES: dict[str, dict] = {
@@ -180,6 +180,7 @@ def get_config() -> ConfigDict:
         {
             "name": "parts",
             "title": "What the selector and the stop rule add to the best cloning policy",
+            "caption": "It is the one with tokens, exploration and positions, by success on val.",
             "cells": [
                 _cloning({"given": name}, _BEST_CLONING | selector, agent)
                 for name, selector, agent in (
