@@ -30,6 +30,8 @@ _CHANGES: dict[str, dict] = {
 }
 _EVERY_CHANGE = {name: value for change in _CHANGES.values() for name, value in change.items()}
 _FRESH = {"data.scenes": 0}  # This also moves most samples near a hover point.
+_OPTIMISER = {"train.optimiser": "muon", "train.learning_rate": 0.005}
+_HEADS = {"model.published": False}
 _BUDGET = "the published recipe on the fast encoder, with f 128 wide, for 5,000 steps of 32"
 
 # From part 6 of the Drone VLA Simulation series: one training seed, 10 validation pairs.
@@ -149,13 +151,15 @@ def get_config() -> ConfigDict:
         {
             "name": "rescue",
             "title": "Which change rescues B",
-            "caption": f"Each change is made alone, then all together, to {_BUDGET}.",
+            "caption": f"Each change is made alone, then together, to {_BUDGET}.",
             "cells": [
                 _fast({"change": "none"}, {}),
                 *(_fast({"change": name}, change) for name, change in _CHANGES.items()),
                 _fast({"change": "fresh scenes, near the goal"}, _FRESH),
                 _fast({"change": "all four"}, _EVERY_CHANGE),
                 _fast({"change": "all four, with fresh scenes"}, _EVERY_CHANGE | _FRESH),
+                _fast({"change": "all four, with our optimiser"}, _EVERY_CHANGE | _OPTIMISER),
+                _fast({"change": "all four, with our heads and losses"}, _EVERY_CHANGE | _HEADS),
             ],
         },
         {

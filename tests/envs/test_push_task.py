@@ -72,6 +72,7 @@ def test_the_bridges_map_agrees_with_its_tiles(seed, index):
 def stepped(env, scene, pushes, times=1):
     state = env.reset(env.init(1), [True], [0], KEY)
     state.simulator.load({0: scene})
+    state.start_xy[0] = scene.xy
     for _ in range(times):
         state, status = env.step(state, np.array([pushes]))
     return state, jax.tree.map(lambda leaf: leaf[0], status)

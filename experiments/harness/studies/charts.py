@@ -55,7 +55,9 @@ def curves(points: list[Point], across: str, panels: str, y_label: str) -> Figur
             panel.tick_params("x", labelrotation=25 * (sum(len(str(p)) for p in places) > 28))
         else:
             _number_axis(panel, places)
-        panel.set_ylim(*((-3, 103) if isinstance(points[0][1], Rate) else (0, None)))
+        low, high = panel.get_ylim()
+        from_zero = (min(0, low), max(0, 1.05 * high))
+        panel.set_ylim((-3, 103) if isinstance(points[0][1], Rate) else from_zero)
         panel.grid(axis="y", alpha=0.3)
     if len(series) > 1:
         entries = (zip(*panel.get_legend_handles_labels(), strict=True) for panel in axes)
