@@ -76,7 +76,7 @@ def get_config() -> ConfigDict:
                     "overrides": _SPARSE | {"planner.samples": count},
                     **scale,
                 }
-                for count, scale in ((16, _HALF), (64, _HALF), (256, _HALF), (1024, {}))
+                for count, scale in ((16, _HALF), (128, _HALF), (1024, {}))
             ],
             "across": "samples",
             "panels": "task",

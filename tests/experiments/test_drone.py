@@ -203,7 +203,7 @@ def test_the_selector_is_right_whatever_other_words_it_hears(small):
 
 def test_cloning_labels_are_what_the_expert_flew():
     flights = data.collect(
-        config.nest(config.load("drone_cloning", SMALL, systems.schema).settings), 0
+        config.nest(config.load("drone_cloning", {"data.flights": 12}, systems.schema).settings), 0
     )
     scene = data.scene_of(flights)
     offset = jax.vmap(scenes.hover_points)(scene)[

@@ -31,11 +31,11 @@ def publish(study: Study, results: Results, system_of: Callable[[str], System], 
         shutil.rmtree(out / folder, ignore_errors=True)
     settings, sections, printed = results.origin["settings"], [], []
     mark = " (quick run, toy scale)" if settings["quick"] else ""
+    dealt = f" dealt among up to {settings['seeds']} training seeds," * (settings["seeds"] > 1)
     subtitle = (
         f"{_QUICK if settings['quick'] else ''} Up to {settings['eval.episodes']} episodes a row,"
-        f" dealt among up to {settings['seeds']} training seeds, on the {settings['eval.split']}"
-        f" split, on {results.origin['device']}. Rates come with their counts and Wilson 95%"
-        " intervals over episodes."
+        f"{dealt} on the {settings['eval.split']} split, on {results.origin['device']}."
+        " Rates come with their counts and Wilson 95% intervals over episodes."
     ).strip()
     for spec in study.tables:
         views = Tabulation(spec, results, system_of, study.settings["source"])

@@ -191,7 +191,8 @@ def describe(labels: Labels) -> str:
 
 def _row(labels: Labels, values: Labels) -> Labels:
     """A label keeps its column even if a value has its name."""
-    return {f"{k} (label)" if k in values else k: label for k, label in labels.items()} | values
+    shown = {k: statistics.Shown(v, "g") if isinstance(v, float) else v for k, v in labels.items()}
+    return {f"{k} (label)" if k in values else k: label for k, label in shown.items()} | values
 
 
 def _world(line: Line, but: str = "") -> Labels:
