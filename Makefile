@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: run test lint
+.PHONY: run test lint bench
 
 run: $(VENV)/.run
 	$(BIN)/python experiments/train_wm.py --config=configs/drone.py
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadgroup
+
+bench: $(VENV)/.bench
+	$(BIN)/python experiments/benchmark.py --out=runs/benchmark.json
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -26,4 +29,8 @@ $(VENV)/.run: pyproject.toml constraints.txt | $(BIN)/python
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[dev]"
+	touch $@ $(VENV)/.run
+
+$(VENV)/.bench: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[bench]"
 	touch $@ $(VENV)/.run

@@ -59,6 +59,8 @@ def get_config() -> ConfigDict:
                 "layouts": _LAYOUTS,
             },
             "planner": {
+                "name": "two_level",
+                "cost": "default",
                 "samples": 1024,
                 "horizon": 10,
                 "finalists": 8,

@@ -22,6 +22,9 @@ class Program(struct.PyTreeNode):
     may run one agent's program for another. Holding the class as a static field tells them apart.
     """
 
+    # If set, a CPU computes so many slots at once, which then stay in its cache.
+    cpu_batch: ClassVar[int] = 0
+
     _class: type | None = struct.field(pytree_node=False, default=None, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
@@ -83,6 +86,8 @@ class Decision:
 
 class Agent(Protocol):
     """A `Program` whose pure methods play one episode; the runner maps them over the slots."""
+
+    cpu_batch: ClassVar[int]
 
     @property
     def privileged(self) -> bool:

@@ -1,25 +1,36 @@
-"""The cross-entropy method (CEM) for receding-horizon control."""
+"""The cross-entropy method (CEM) for receding-horizon control, with iCEM's two additions.
 
+Inside, candidates are held transposed, since a CPU vectorises along the last axis.
+"""
+
+import functools
 from collections.abc import Callable
 
 import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 Candidates = Float[Array, "samples horizon action"]
+Transposed = Float[Array, "action horizon samples"]
 CostFn = Callable[[Candidates], Float[Array, " samples"]]
+Constraint = Callable[[Candidates], Candidates]
+
+_MOST_COMPARED = 256  # Up to here, comparing all pairs beats a sort.
 
 
 class Settings(struct.PyTreeNode):
-    """The counts fix array shapes; the rest is traced, and can be mapped over."""
+    """The static fields fix array shapes; the rest is traced, and can be mapped over."""
 
     samples: int = struct.field(pytree_node=False, default=64)
     rounds: int = struct.field(pytree_node=False, default=4)
-    elites: int = struct.field(pytree_node=False, default=8)
+    elites: int = 8
     initial_std: float = 0.3
     min_std: float = 0.001
+    noise_exponent: float = 0.0  # iCEM's β: 0 is white noise, and 2 a random walk.
+    elite_reuse: float = 0.0  # The share of elites that stay for the next round.
 
 
 @chex.dataclass(frozen=True)
@@ -29,8 +40,8 @@ class State:
 
 @chex.dataclass(frozen=True)
 class Info:
-    actions: Float[Array, "horizon action"]  # The best sequence found.
-    cost: Float[Array, ""]
+    actions: Float[Array, "horizon action"]  # The sequence to follow.
+    cost: Float[Array, ""]  # The least among the last round's candidates.
     failed: Bool[Array, ""]  # No candidate had a finite cost; `actions` is the warm start.
     candidates: Candidates  # Those of the last round.
 
@@ -44,7 +55,7 @@ def plan(
     cost: CostFn,
     state: State,
     key: PRNGKeyArray,
-    constrain: Callable[[Candidates], Candidates] = lambda candidates: candidates,
+    constrain: Constraint = lambda candidates: candidates,
 ) -> tuple[State, Info]:
     """Refines the warm start in `state`, and shifts the result to warm-start the next step.
 
@@ -52,28 +63,80 @@ def plan(
     at first the warm start, is a candidate in every round. A non-finite cost loses to any other.
     """
     chex.assert_rank(state.warm_start, 2)
-    chex.assert_scalar_in(settings.elites, 1, settings.samples)
+    reused = jnp.maximum(1, jnp.round(settings.elite_reuse * settings.elites))
 
-    def refine(
-        carry: tuple[Array, ...], noise: Candidates
-    ) -> tuple[tuple[Array, ...], tuple[Array, Array]]:
-        mean, std, best = carry
-        candidates = constrain((mean + std * noise).at[0].set(best))
-        costs = cost(candidates)
-        chex.assert_shape(costs, (settings.samples,))
-        scores, order = jax.lax.top_k(
-            jnp.where(jnp.isfinite(costs), -costs, -jnp.inf), settings.elites
-        )
-        elites, usable = candidates[order], jnp.isfinite(scores)[:, None, None]
-        mean = jnp.where(usable[0], elites.mean(0, where=usable), mean)
-        std = jnp.where(usable[0], jnp.maximum(elites.std(0, where=usable), settings.min_std), std)
-        return (mean, std, elites[0]), (-scores[0], candidates)
+    def refine(carry: tuple[Array, ...], seeds: Array) -> tuple[tuple[Array, ...], None]:
+        mean, std, last, _, kept = carry
+        noise = coloured_noise(seeds, settings.samples, settings.noise_exponent)
+        candidates, costs = score(cost, constrain, jnp.where(kept, last, mean + std * noise))
+        rank = _rank(costs)
+        elite = (rank < settings.elites) & (costs < jnp.inf)
+        count = jnp.minimum(settings.elites, (costs < jnp.inf).sum(dtype=float))
+        weight = elite / count
+        centre = (weight * candidates).sum(-1, keepdims=True)
+        spread = jnp.sqrt((weight * (candidates - centre) ** 2).sum(-1, keepdims=True))
+        mean = jnp.where(count > 0, centre, mean)
+        std = jnp.where(count > 0, jnp.maximum(spread, settings.min_std), std)
+        return (mean, std, candidates, costs, rank < reused), None
 
-    start = state.warm_start
-    noise = jax.random.normal(key, (settings.rounds, settings.samples, *start.shape))
-    carry: tuple[Array, ...] = (start, jnp.full_like(start, settings.initial_std), start)
-    (_, _, best), (costs, candidates) = jax.lax.scan(refine, carry, noise)
-    info = Info(
-        actions=best, cost=costs[-1], failed=jnp.isinf(costs[-1]), candidates=candidates[-1]
-    )
-    return State(warm_start=jnp.concatenate([best[1:], best[-1:]])), info
+    start, first = state.warm_start.T[..., None], jnp.arange(settings.samples) == 0
+    std, costs = jnp.full_like(start, settings.initial_std), jnp.zeros(settings.samples)
+    carry: tuple[Array, ...] = (start, std, start.repeat(settings.samples, -1), costs, first)
+    seeds = noise_seeds(key, settings.rounds, state)
+    (_, _, candidates, costs, _), _ = jax.lax.scan(refine, carry, seeds)
+    return conclude(candidates[..., costs.argmin()].T, candidates, costs)
+
+
+def score(cost: CostFn, constrain: Constraint, proposals: Transposed) -> tuple[Transposed, Array]:
+    """The allowed form of each proposal, and its cost: infinite where that is not finite."""
+    candidates = constrain(proposals.T)
+    costs = cost(candidates)
+    chex.assert_shape(costs, (len(candidates),))
+    return candidates.T, jnp.where(jnp.isfinite(costs), costs, jnp.inf)
+
+
+def conclude(actions: Array, candidates: Transposed, costs: Array) -> tuple[State, Info]:
+    """The next step's warm start, and the report of this one."""
+    least = costs.min()
+    info = Info(actions=actions, cost=least, failed=jnp.isinf(least), candidates=candidates.T)
+    return State(warm_start=jnp.concatenate([actions[1:], actions[-1:]])), info
+
+
+def noise_seeds(key: PRNGKeyArray, rounds: int, state: State) -> Array:
+    """What `coloured_noise` needs for each round."""
+    return jax.random.bits(key, (rounds, *state.warm_start.T.shape), jnp.uint16)
+
+
+def coloured_noise(seeds: Array, samples: int, exponent: float) -> Transposed:
+    """Unit Gaussian noise whose power along the horizon falls as 1 / frequency ** exponent.
+
+    Fresh draws would take longer than all the rest of a small plan, so each row of samples is read
+    from a fixed bank of them, at the place that its seed gives.
+    """
+    bank, horizon = jnp.asarray(_bank(2**16 + samples)), seeds.shape[1]
+
+    def white() -> Array:
+        rows = jax.vmap(lambda seed: jax.lax.dynamic_slice(bank, (seed,), (samples,)))
+        return jax.vmap(rows)(seeds)
+
+    def coloured() -> Array:
+        steps = np.arange(horizon)
+        amplitude = np.maximum(np.minimum(steps, horizon - steps), 1) ** (-exponent / 2)
+        kernel = np.cos(2 * np.pi / horizon * np.outer(steps, steps)) @ amplitude
+        return (kernel / jnp.linalg.norm(kernel))[(steps[:, None] - steps) % horizon] @ white()
+
+    return jax.lax.cond(exponent == 0, white, coloured)
+
+
+@functools.cache
+def _bank(size: int) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal(size, np.float32)
+
+
+def _rank(costs: Float[Array, " samples"]) -> Array:
+    """From 0 for the least. Of equal costs, the earlier ranks first."""
+    order = jnp.arange(len(costs))
+    if len(costs) > _MOST_COMPARED:
+        return jnp.zeros_like(order).at[costs.argsort()].set(order)
+    ahead = jnp.where(order[:, None] < order, costs[:, None] <= costs, costs[:, None] < costs)
+    return ahead.sum(0, dtype=float)

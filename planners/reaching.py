@@ -1,5 +1,7 @@
 """Reaching a point by velocity commands: the goal filter, the cost of a plan and the stop rule."""
 
+import itertools
+
 import chex
 import jax.numpy as jnp
 from flax import struct
@@ -45,7 +47,7 @@ def integrate(
     commands: Float[Array, "... horizon space"], tick_s: float
 ) -> Float[Array, "... horizon space"]:
     """The displacement after each command, for a robot that does exactly as it is told."""
-    return tick_s * jnp.cumsum(commands, axis=-2)
+    return tick_s * jnp.stack(list(itertools.accumulate(_steps(commands))), axis=1).T
 
 
 def plan_cost(
@@ -55,14 +57,27 @@ def plan_cost(
     last_command: Float[Array, " space"],
 ) -> Float[Array, " samples"]:
     """Stay near the goal, change the command gently, and end at rest."""
-    previous = jnp.roll(commands, 1, axis=1).at[:, 0].set(last_command)
-    return (
-        (offsets**2).sum(-1).mean(-1)
-        + settings.smoothness_weight * ((commands - previous) ** 2).sum(-1).mean(-1)
-        + settings.terminal_weight * (commands[:, -1] ** 2).sum(-1)
-    )
+    horizon = commands.shape[1]
+    flown = [last_command[:, None], *_steps(commands)]
+    distance = sum(map(_squared, _steps(offsets)))
+    roughness = sum(_squared(after - before) for before, after in itertools.pairwise(flown))
+    running = (distance + settings.smoothness_weight * roughness) / horizon
+    return running + settings.terminal_weight * _squared(flown[-1])
 
 
 def should_stop(settings: Settings, goal: Goal, speed_m_s: Float[Array, ""]) -> Bool[Array, ""]:
     near = jnp.linalg.norm(goal.offset) < settings.stop_radius_m
     return goal.known & near & (speed_m_s < settings.stop_speed_m_s)
+
+
+# Sums over the short axes are written out, on the transposed arrays that a planner holds. XLA then
+# fuses a whole cost into one vectorised loop over the samples.
+
+
+def _steps(path: Float[Array, "... horizon space"]) -> list[Float[Array, "space ..."]]:
+    return [path.T[:, step] for step in range(path.shape[-2])]
+
+
+def _squared(vectors: Float[Array, "space samples"]) -> Float[Array, " samples"]:
+    first, *rest = (vectors[axis] ** 2 for axis in range(len(vectors)))
+    return sum(rest, first)

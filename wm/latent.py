@@ -1,5 +1,6 @@
 """A latent world model: an encoder, dynamics in its latent space, and heads that read it."""
 
+import functools
 from collections.abc import Callable
 
 import chex
@@ -7,6 +8,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float, UInt8
 
+from wm import matmuls
 from wm.encoders import ENCODERS
 
 Latent = Float[Array, "batch latent"]
@@ -32,6 +34,7 @@ class WorldModel(nn.Module):
     latent_size: int = 64
     encoder_width: int = 128
     dynamics_width: int = 128
+    dynamics_precision: str = "float32"
 
     def setup(self) -> None:
         self.image_encoder = ENCODERS[self.encoder](self.encoder_width)
@@ -45,9 +48,10 @@ class WorldModel(nn.Module):
                 nn.LayerNorm(),
             ]
         )
-        self.from_latent = nn.Dense(self.dynamics_width)
-        self.from_action = nn.Dense(self.dynamics_width, use_bias=False)
-        self.to_change = nn.Dense(self.latent_size, kernel_init=nn.initializers.zeros)
+        rounded = functools.partial(nn.Dense, dot_general=matmuls.rounded(self.dynamics_precision))
+        self.from_latent = rounded(self.dynamics_width)
+        self.from_action = nn.Dense(self.dynamics_width, use_bias=False, dot_general=matmuls.thin)
+        self.to_change = rounded(self.latent_size, kernel_init=nn.initializers.zeros)
         self.norm = nn.LayerNorm()
         self.offset_head = nn.Dense(2 * self.goals, kernel_init=nn.initializers.zeros)
         self.other_heads = nn.Dense(self.state_size + self.goals * (1 + self.shapes))

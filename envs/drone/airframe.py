@@ -105,8 +105,9 @@ def hovering(position: Float[Array, "3"], key: PRNGKeyArray) -> Flight:
 
 def cap_norm(vector: Array, limit: float | Array) -> Array:
     """Shortens vectors along the last axis to at most `limit`."""
-    norm = jnp.sqrt(jnp.sum(vector**2, axis=-1, keepdims=True))
-    return vector * (limit / jnp.maximum(norm, limit))
+    parts = vector.T  # As a planner holds its candidates.
+    norm = jnp.sqrt(sum(parts[axis] ** 2 for axis in range(len(parts))))
+    return (parts * (limit / jnp.maximum(norm, limit))).T
 
 
 @jax.jit  # Every agent's tick then shares one trace of MJX, which takes a second to make.

@@ -50,7 +50,7 @@ def run(
 def _parse(values: flags.FlagValues) -> dict[str, str]:
     overrides, rest, words = {}, [], iter(sys.argv)
     for word in words:
-        if word.startswith(_OVERRIDE):
+        if word.startswith(_OVERRIDE) and "config" in values:
             name, equals, value = word.removeprefix(_OVERRIDE).partition("=")
             overrides[name] = value if equals else next(words, "")
         else:
@@ -58,23 +58,21 @@ def _parse(values: flags.FlagValues) -> dict[str, str]:
     try:
         _, *stray = values(rest)
     except flags.Error as error:
-        raise UserError(
-            f"{str(error).rstrip('.? ')}. Config fields take --config.a.b=X; see --help."
-        ) from None
+        hint = "Config fields take --config.a.b=X; see" if "config" in values else "See"
+        raise UserError(f"{str(error).rstrip('.? ')}. {hint} --help.") from None
     if stray:
         raise UserError(
             f"Unexpected argument {stray[0]!r}. Quote values that hold spaces; see --help."
         )
-    if not values.config:
+    if "config" in values and not values.config:
         raise UserError("--config is required, as in --config=configs/drone.py. See --help.")
     return overrides
 
 
 def _help(usage: str | None, values: flags.FlagValues) -> str:
     entries = {f"--{name}": values[name].help for name in values}
-    entries[f"{_OVERRIDE}a.b=X"] = (
-        "Overrides a field of the config; docs/configuration.md lists them."
-    )
+    if "config" in values:
+        entries[f"{_OVERRIDE}a.b=X"] = "Overrides a field; docs/configuration.md lists them."
     lines = (
         flags.text_wrap(text, 100, indent=" " * 20, firstline_indent=f"  {flag:<18}")
         for flag, text in entries.items()

@@ -6,14 +6,13 @@ import importlib.resources
 import json
 import re
 import runpy
-import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
 
-from experiments.harness import cli
+from experiments.harness import cli, extensions
 from experiments.harness.errors import UserError
 from experiments.harness.schema import Schema, Settings, training_settings
 
@@ -27,6 +26,7 @@ class Request:
     settings: Settings
     overridden: frozenset[str]
     default_workdir: Path
+    defaults: Settings = dataclasses.field(default_factory=dict)  # Of fields that may be left out.
 
 
 def load(
@@ -42,6 +42,8 @@ def load(
         raise UserError(
             f"{path} lists tables. Run it with experiments/reproduce.py (cwm-reproduce)."
         )
+    if "grid" in config:
+        raise UserError(f"{path} is a sweep. Run it with experiments/sweep.py (cwm-sweep).")
     if "system" not in config:
         raise UserError(f"{path} sets no 'system'. Start from a bundled config's get_config().")
     schema = schema_of(config.system)
@@ -51,6 +53,7 @@ def load(
             values = flatten(config.to_dict())
         except (ArithmeticError, TypeError, ValueError) as error:
             raise UserError(f"A field of {path} that refers to another fails: {error}.") from None
+        values = schema.defaults | values
         return {field: schema.parse(field, value, f"in {path}") for field, value in values.items()}
 
     as_written = checked()
@@ -70,7 +73,7 @@ def load(
     workdir = Path("runs") / place.with_name(
         label(place.name, training_settings(settings), as_written)
     )
-    return Request(settings, frozenset(overrides), workdir)
+    return Request(settings, frozenset(overrides), workdir, schema.defaults)
 
 
 def label(stem: str, settings: Settings, base: Settings) -> str:
@@ -127,14 +130,16 @@ def find(name: str) -> tuple[Path, Path]:
     return path, full.relative_to(root).with_suffix("")
 
 
+def beside(path: Path, name: str) -> str:
+    """The config that the file at `path` means by `name`."""
+    return str(path.parent / name) if (path.parent / name).is_file() else name
+
+
 def run_file(path: Path) -> ConfigDict:
     try:
         config = runpy.run_path(str(path)).get("get_config", lambda: None)()
     except Exception as error:  # The file is the user's own code.
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
-        reason = " ".join(str(error).split())
-        raise UserError(f"{path}{''.join(lines[-1:])}: {type(error).__name__}: {reason}") from None
+        raise UserError(f"{path}{extensions.failure(error, path)}") from None
     if not isinstance(config, ConfigDict):
         raise UserError(f"{path} must define get_config(), returning an ml_collections.ConfigDict.")
     return config

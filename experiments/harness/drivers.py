@@ -1,20 +1,29 @@
-"""The two ways to advance a batch of slots: wholly compiled, or with the world on the host."""
+"""The two ways to advance a batch of slots: wholly compiled, or with the world on the host.
 
+Either way the slots are sharded over the local devices.
+"""
+
+import concurrent.futures
 import functools
+import math
 import timeit
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from envs.protocol import Agent, Decision, Environment, Status, select_slots
+from experiments.harness import device
+from experiments.harness.variants import Variants
 
 _TICKS_PER_CALL = 4
 _CALLS_TIMED = 25
+_SHARED, _BY_SLOT = PartitionSpec(), PartitionSpec("slots")
 
 
 @chex.dataclass(frozen=True)
@@ -27,8 +36,16 @@ class Tick:
     status: Status
 
 
-Advance = Callable[[Any, Any], Tick]
-"""Starts the given episode numbers in the fresh slots, and returns the next (ticks, slots)."""
+class Seating(NamedTuple):
+    """What each slot plays, and whether that starts now."""
+
+    fresh: Bool[Any, " slots"]
+    variant: Int[Any, " slots"]
+    episode: Int[Any, " slots"]
+
+
+Advance = Callable[[Seating], Callable[[], Tick]]
+"""Sets the devices to work, and returns a function that waits for the next (ticks, slots)."""
 
 
 @chex.dataclass(frozen=True)
@@ -45,113 +62,169 @@ def world_and_agent_keys(key: PRNGKeyArray) -> tuple[PRNGKeyArray, PRNGKeyArray]
     return jax.random.fold_in(key, 0), jax.random.fold_in(key, 1)
 
 
-def compiled(env: Environment, agent: Agent, key: PRNGKeyArray, slots: int) -> Advance:
-    """Sensors, agent and physics run as one program, a few ticks at a time."""
-    agent, keys = jax.device_put(agent), world_and_agent_keys(key)
-    world, players = _empty_world(env, slots), _empty_players(agent, key, slots)
+def padded(slots: int) -> int:
+    """The least batch that holds these slots, and that the devices share evenly."""
+    devices = mesh_for(slots).size
+    return devices * math.ceil(slots / devices)
 
-    def advance(fresh: Any, numbers: Any) -> Tick:
-        nonlocal world, players
-        world, players, ticks = _whole_ticks(env, agent, world, players, fresh, numbers, *keys)
-        return ticks
+
+def compiled(envs: Variants, agents: Variants, key: PRNGKeyArray, slots: int) -> Advance:
+    """Sensors, agent and physics run as one program, a few ticks at a time."""
+    mesh, shared = place(mesh_for(slots), (envs, agents, key))
+    state = _zeros(mesh, (jax.eval_shape(lambda: envs.first.init(slots)), _shapes(agents, slots)))
+
+    def advance(seating: Seating) -> Callable[[], Tick]:
+        nonlocal state
+        state, ticks = _whole_ticks(mesh, shared, state, seating)
+        return lambda: ticks
 
     return advance
 
 
-def on_host(env: Environment, agent: Agent, key: PRNGKeyArray, slots: int) -> Advance:
-    """Only the agent is compiled."""
-    agent, (world_key, agent_key) = jax.device_put(agent), world_and_agent_keys(key)
-    world, players = env.init(slots), _empty_players(agent, key, slots)
+def on_host(envs: Variants, agents: Variants, key: PRNGKeyArray, slots: int) -> Advance:
+    """Only the agent is compiled. It plans in the background until its action is asked for."""
+    env, (world_key, agent_key) = envs.first, world_and_agent_keys(key)
+    mesh, shared = place(mesh_for(slots), (agents, agent_key))
+    world, players = env.init(slots), _zeros(mesh, _shapes(agents, slots))
 
-    def advance(fresh: Any, numbers: Any) -> Tick:
-        nonlocal world, players
-        world = env.reset(world, fresh, numbers, world_key)
+    def advance(seating: Seating) -> Callable[[], Tick]:
+        nonlocal world
+        world = env.reset(world, seating.fresh, seating.episode, world_key)
         before = env.truth(world)
-        seen = before if agent.privileged else env.observe(world)
-        players, decision = _refill_and_decide(agent, players, fresh, numbers, agent_key, seen)
-        world, status = env.step(world, decision.action)
-        tick = Tick(before=before, decision=decision, after=env.truth(world), status=status)
-        return jax.tree.map(lambda leaf: np.asarray(leaf)[None], tick)
+        seen = before if agents.first.privileged else env.observe(world)
+        seen = jax.device_put(seen, NamedSharding(mesh, _BY_SLOT))
+        planning = _background().submit(_refill_and_decide, mesh, shared, players, seating, seen)
+
+        def finish() -> Tick:
+            nonlocal world, players
+            players, decision = planning.result()
+            world, status = env.step(world, decision.action)
+            tick = Tick(before=before, decision=decision, after=env.truth(world), status=status)
+            return jax.tree.map(lambda leaf: np.asarray(leaf)[None], tick)
+
+        return finish
 
     return advance
 
 
 def decision_seconds(env: Environment, agent: Agent, key: PRNGKeyArray) -> float:
     """The median time that the agent takes over the first observation of episode 0."""
-    fresh, numbers = jnp.ones(1, bool), jnp.zeros(1, jnp.int32)
+    decide = first_decision(env, agent, key)
+    return float(np.median(timeit.repeat(decide, number=1, repeat=_CALLS_TIMED)))
+
+
+def first_decision(env: Environment, agent: Agent, key: PRNGKeyArray) -> Callable[[], Any]:
+    mesh, agents = mesh_for(1), Variants.of([agent])
+    seating = Seating(np.ones(1, bool), np.zeros(1, np.int32), np.zeros(1, np.int32))
 
     def first_look(env: Environment) -> Any:
-        world = env.reset(env.init(1), fresh, numbers, key)
+        world = env.reset(env.init(1), seating.fresh, seating.episode, key)
         return env.truth(world) if agent.privileged else env.observe(world)
 
     seen = (jax.jit(first_look) if env.compiled else first_look)(env)
-    inputs = (jax.device_put(agent), _empty_players(agent, key, 1), fresh, numbers, key, seen)
-    seconds = timeit.repeat(
-        lambda: jax.block_until_ready(_refill_and_decide(*inputs)), number=1, repeat=_CALLS_TIMED
-    )
-    return float(np.median(seconds))
+    inputs = place(mesh, (agents, key), _zeros(mesh, _shapes(agents, 1)), seating, seen)
+    return lambda: jax.block_until_ready(_refill_and_decide(*inputs))
 
 
-def _new_players(agent: Agent, key: PRNGKeyArray, numbers: Int[Array, " slots"]) -> _Players:
-    def start(number: Array) -> _Players:
-        init_key, act_key = jax.random.split(jax.random.fold_in(key, number))
-        return _Players(memory=agent.init(init_key), key=act_key, ticks=jnp.int32(0))
+def each_slot(agent: Agent, function: Callable[..., Any], *batches: Any) -> Any:
+    """Maps one of the agent's functions over a device's slots."""
+    if not agent.cpu_batch or jax.default_backend() != "cpu":
+        return jax.vmap(function)(*batches)
+    size = math.gcd(agent.cpu_batch, len(jax.tree.leaves(batches)[0]))
+    return jax.lax.map(lambda slot: function(*slot), batches, batch_size=size)
 
-    return jax.vmap(start)(numbers)
+
+def sharded(out_specs: Any = _BY_SLOT) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Compiles f(shared, *batches) into f(mesh, shared, *batches). No slot needs another's data."""
+
+    def wrap(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function, assigned=("__name__",))
+        def on(mesh: Mesh, shared: Any, *batches: Any) -> Any:
+            specs = (_SHARED, *(_BY_SLOT for _ in batches))
+            return jax.shard_map(
+                function, mesh=mesh, in_specs=specs, out_specs=out_specs, check_vma=False
+            )(shared, *batches)
+
+        return device.jit(on, static_argnums=0)
+
+    return wrap
 
 
-def _decide(agent: Agent, players: _Players, seen: Any) -> tuple[_Players, Decision]:
+def place(mesh: Mesh, shared: Any, *batches: Any) -> tuple[Any, ...]:
+    """The arguments of a `sharded` function, on the devices."""
+    shared = jax.device_put(shared, NamedSharding(mesh, _SHARED))
+    return mesh, shared, *jax.device_put(batches, NamedSharding(mesh, _BY_SLOT))
+
+
+def mesh_for(slots: int) -> Mesh:
+    return Mesh(np.array(jax.local_devices()[:slots]), "slots")
+
+
+@functools.cache
+def _background() -> concurrent.futures.Executor:
+    return concurrent.futures.ThreadPoolExecutor(1)
+
+
+def _shapes(agents: Variants, slots: int) -> _Players:
+    numbers = np.zeros(slots, np.int32)
+    return jax.eval_shape(_new_players, agents, jax.random.key(0), Seating(*3 * [numbers]))
+
+
+def _zeros(mesh: Mesh, shapes: Any) -> Any:
+    def zeros() -> Any:
+        return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
+
+    return jax.jit(zeros, out_shardings=NamedSharding(mesh, _BY_SLOT))()
+
+
+def _new_players(agents: Variants, key: PRNGKeyArray, seating: Seating) -> _Players:
+    def start(variant: Array, episode: Array) -> _Players:
+        init_key, act_key = jax.random.split(jax.random.fold_in(key, episode))
+        return _Players(memory=agents.pick(variant).init(init_key), key=act_key, ticks=jnp.int32(0))
+
+    return jax.vmap(start)(seating.variant, seating.episode)
+
+
+def _decide(
+    agents: Variants, variants: Array, players: _Players, seen: Any
+) -> tuple[_Players, Decision]:
     keys = jax.vmap(jax.random.fold_in)(players.key, players.ticks)
-    memory, decision = jax.vmap(agent.act)(players.memory, seen, keys)
+    memory, decision = each_slot(
+        agents.first,
+        lambda variant, *own: agents.pick(variant).act(*own),
+        variants,
+        players.memory,
+        seen,
+        keys,
+    )
     return _Players(memory=memory, key=players.key, ticks=players.ticks + 1), decision
 
 
-@functools.partial(jax.jit, static_argnames="slots")
-def _empty_world(env: Environment, slots: int) -> Any:
-    return env.init(slots)
-
-
-@functools.partial(jax.jit, static_argnames="slots")
-def _empty_players(agent: Agent, key: PRNGKeyArray, slots: int) -> _Players:
-    shapes = jax.eval_shape(_new_players, agent, key, jnp.zeros(slots, jnp.int32))
-    return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
-
-
-@jax.jit
+@sharded()
 def _refill_and_decide(
-    agent: Agent,
-    players: _Players,
-    fresh: Bool[Array, " slots"],
-    numbers: Array,
-    key: PRNGKeyArray,
-    seen: Any,
+    shared: tuple[Variants, PRNGKeyArray], players: _Players, seating: Seating, seen: Any
 ) -> tuple[_Players, Decision]:
-    return _decide(agent, select_slots(fresh, _new_players(agent, key, numbers), players), seen)
+    agents, key = shared
+    players = select_slots(seating.fresh, _new_players(agents, key, seating), players)
+    return _decide(agents, seating.variant, players, seen)
 
 
-@jax.jit
+@sharded((_BY_SLOT, PartitionSpec(None, "slots")))
 def _whole_ticks(
-    env: Environment,
-    agent: Agent,
-    world: Any,
-    players: _Players,
-    fresh: Bool[Array, " slots"],
-    numbers: Int[Array, " slots"],
-    world_key: PRNGKeyArray,
-    agent_key: PRNGKeyArray,
-) -> tuple[Any, _Players, Tick]:
+    shared: tuple[Variants, Variants, PRNGKeyArray], state: tuple[Any, _Players], seating: Seating
+) -> tuple[tuple[Any, _Players], Tick]:
+    (envs, agents, key), (world, players), variants = shared, state, seating.variant
+    world_key, agent_key = world_and_agent_keys(key)
+
     def tick(carry: tuple[Any, _Players], _: None) -> tuple[tuple[Any, _Players], Tick]:
         world, players = carry
-        before = env.truth(world)
-        players, decision = _decide(
-            agent, players, before if agent.privileged else env.observe(world)
-        )
-        world, status = env.step(world, decision.action)
-        return (world, players), Tick(
-            before=before, decision=decision, after=env.truth(world), status=status
-        )
+        before = envs.call("truth", variants, world)
+        seen = before if agents.first.privileged else envs.call("observe", variants, world)
+        players, decision = _decide(agents, variants, players, seen)
+        world, status = envs.call("step", variants, world, decision.action)
+        after = envs.call("truth", variants, world)
+        return (world, players), Tick(before=before, decision=decision, after=after, status=status)
 
-    world = env.reset(world, fresh, numbers, world_key)
-    players = select_slots(fresh, _new_players(agent, agent_key, numbers), players)
-    (world, players), ticks = jax.lax.scan(tick, (world, players), length=_TICKS_PER_CALL)
-    return world, players, ticks
+    world = envs.call("reset", variants, world, seating.fresh, seating.episode, key=world_key)
+    players = select_slots(seating.fresh, _new_players(agents, agent_key, seating), players)
+    return jax.lax.scan(tick, (world, players), length=_TICKS_PER_CALL)

@@ -9,3 +9,7 @@ class UserError(Exception):
 
 class TrainingDivergedError(UserError):
     exit_status = 1
+
+
+class JobsFailedError(UserError):
+    exit_status = 1

@@ -17,17 +17,15 @@ from experiments.harness import (
     metrics,
     provenance,
     report,
+    statistics,
 )
 from experiments.harness.config import digest, nest
 from experiments.harness.progress import progress
 from experiments.harness.run_folder import Run
 from experiments.harness.schema import labels_of
-from experiments.harness.statistics import Rate
-from experiments.harness.system import System, eval_agents
+from experiments.harness.system import System, eval_agents, eval_slots
 from experiments.harness.tables import Table
 from experiments.harness.train_loop import Params
-
-_INTERVALS = "Rates come with their counts and Wilson 95% intervals."
 
 
 def evaluate(system: System, run: Run, params: Params, out: Path) -> str:
@@ -37,6 +35,7 @@ def evaluate(system: System, run: Run, params: Params, out: Path) -> str:
         "source_hash": provenance.source_hash(),
         "training_source_hashes": run.source_hashes(),
         "parameters_sha256": checkpoints.checksum(params).hex(),
+        "own_code": system.schema.own_code(run.settings),
         "versions": provenance.versions(),
         "device": device.describe(),
     }
@@ -52,7 +51,7 @@ def evaluate(system: System, run: Run, params: Params, out: Path) -> str:
     rows = pd.read_csv(out / "episodes.csv")
     return "\n\n".join(
         [
-            f"{_describe(run)} {_INTERVALS}",
+            f"{_describe(run)} {statistics.intervals(rows)}",
             result_table(system, rows).text(),
             outcome_table(rows).text(),
         ]
@@ -61,19 +60,15 @@ def evaluate(system: System, run: Run, params: Params, out: Path) -> str:
 
 def result_table(system: System, rows: pd.DataFrame) -> Table:
     return Table(
-        [
-            {**labels, "success": Rate.of(own["success"]), **system.columns(own)}
-            for labels, own in _groups(rows)
-        ]
+        [labels | statistics.headline(own) | system.columns(own) for labels, own in _groups(rows)]
     )
 
 
 def outcome_table(rows: pd.DataFrame) -> Table:
     """How the episodes ended, commonest outcome first."""
-    outcomes = rows["outcome"].value_counts().index
-    table = []
-    for labels, own in _groups(rows):
-        counts = {outcome: int((own["outcome"] == outcome).sum()) for outcome in outcomes}
+    groups, table = list(_groups(rows)), []
+    tallies = statistics.tallies([own["outcome"] for _, own in groups])
+    for (labels, own), counts in zip(groups, tallies, strict=True):
         if rows["planner_failures"].any():
             counts["steps with no usable plan"] = int(own["planner_failures"].sum())
         table.append(labels | counts)
@@ -94,10 +89,10 @@ def _play_all(system: System, run: Run, params: Params, parts: Path) -> pd.DataF
         for agent in eval_agents(config):
             labels = labels_of(condition) | {"agent": agent}
             name = " ".join(map(str, labels.values()))
-            blocks = episodes.blocks(config, numbers, parts / name)
-            done = len(numbers) - episodes.missing(blocks)
+            blocks = episodes.blocks(numbers, eval_slots(config), parts / name)
+            done = len(numbers) - episodes.count(episodes.unplayed(blocks))
             with progress(f"evaluating {name}", len(numbers), "episodes", done) as advance:
-                episodes.play(system, config, params, agent, blocks, advance)
+                episodes.play(system, [config], params, agent, blocks, eval_slots(config), advance)
             rows.append(episodes.read(blocks, labels))
     return pd.concat(rows, ignore_index=True)
 
@@ -110,7 +105,7 @@ def _write_results(
     results.save(out / "results")
     outcomes.save(out / "outcomes")
     sections = [
-        report.Section("results", "Results", _INTERVALS, results),
+        report.Section("results", "Results", statistics.intervals(rows), results),
         report.Section("outcomes", "Outcomes", "How the episodes ended.", outcomes),
         *system.sections(nest(run.settings), params),
         *report.training_curves(metrics.read(run.folder)),

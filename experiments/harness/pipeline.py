@@ -8,13 +8,14 @@ from experiments.harness import datasets, device, evaluation, files, run_folder,
 from experiments.harness.config import nest
 from experiments.harness.errors import UserError
 from experiments.harness.run_folder import Run
-from experiments.harness.system import DemoRequest, System
+from experiments.harness.schema import Settings
+from experiments.harness.system import DemoRequest, System, eval_agents
 from experiments.harness.train_loop import Params
 
 
 def train(system: System, run: Run) -> None:
     """Does whatever the run still lacks, and prints its result."""
-    _check_environments(system, run)
+    check_playable(system, run.settings)
     run.record(device.start())
     print(f"run: {run.folder}", flush=True)
     params, out = fit(system, run), run.eval_folder()
@@ -27,34 +28,34 @@ def fit(system: System, run: Run, only: Container[str] | None = None) -> Params:
     """Trains the stages that the run lacks, or those of them that are named."""
     config = nest(run.settings)
     datasets.verify(run.data_folder)
-    make_shard = functools.partial(system.collect, config)
-    dataset: datasets.Dataset = {}
+
+    @functools.cache
+    def dataset() -> datasets.Dataset:
+        make_shard = functools.partial(system.collect, config)
+        return datasets.collect(run.data_folder, system.shards(config), make_shard)
+
     params: Params = {}
     for stage in system.stages(config):
-        if only is not None and stage.name not in only:
-            continue
-        if train_loop.is_finished(run, stage):
-            pass
-        elif isinstance(stage, train_loop.Calibration):
-            train_loop.calibrate(run, stage, params)
-        else:
-            dataset = dataset or datasets.collect(
-                run.data_folder, system.shards(config), make_shard
-            )
-            train_loop.fit(run, stage, stage.prepare(dataset, dict(params)))
-        params[stage.name] = train_loop.trained_params(run, stage)
+        if only is None or stage.name in only:
+            if not train_loop.is_finished(run, stage):
+                stage.train(run, dataset, dict(params))
+            params[stage.name] = train_loop.trained_params(run, stage)
     return params
+
+
+def is_trained(system: System, run: Run) -> bool:
+    return all(train_loop.is_finished(run, stage) for stage in system.stages(nest(run.settings)))
 
 
 def load_params(system: System, run: Run) -> Params:
     stages = system.stages(nest(run.settings))
-    if not all(train_loop.is_finished(run, stage) for stage in stages):
+    if not is_trained(system, run):
         raise UserError(f"Training in {run.folder} has not finished. {run_folder.HOW_TO_TRAIN}")
     return {stage.name: train_loop.trained_params(run, stage) for stage in stages}
 
 
 def evaluate(system: System, run: Run, out: Path | None) -> None:
-    _check_environments(system, run)
+    check_playable(system, run.settings)
     device.start()
     params, out = load_params(system, run), out or run.eval_folder()
     out.mkdir(parents=True, exist_ok=True)
@@ -70,7 +71,10 @@ def demo(system: System, run: Run, request: DemoRequest, out: Path) -> None:
         print(f"{name}: {value}")
 
 
-def _check_environments(system: System, run: Run) -> None:
-    """Making an environment refuses one that cannot be played, which must precede any long work."""
-    for condition in system.schema.each_condition(run.settings):
-        system.environment(nest(run.settings | condition))
+def check_playable(system: System, settings: Settings) -> None:
+    """Making an environment or an agent refuses a bad one, which must precede any long work."""
+    for condition in system.schema.each_condition(settings):
+        config = nest(settings | condition)
+        system.environment(config)
+        for name in eval_agents(config):
+            system.agent(name, config, {})

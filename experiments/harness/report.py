@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from experiments.harness import files, plotting
 from experiments.harness.schema import Settings
-from experiments.harness.statistics import Rate
+from experiments.harness.statistics import Mean, Rate
 from experiments.harness.tables import Table
 
 
@@ -32,7 +32,10 @@ def numbers(sections: list[Section]) -> dict[str, Any]:
     """Every table's rows, for summary.json."""
     return {
         section.name: [
-            {name: vars(cell) if isinstance(cell, Rate) else cell for name, cell in row.items()}
+            {
+                name: vars(cell) if isinstance(cell, Rate | Mean) else cell
+                for name, cell in row.items()
+            }
             for row in section.table.rows
         ]
         for section in sections

@@ -26,6 +26,8 @@ _ENTRIES = (
     "data",
     "runs",
     "cells",
+    "jobs",
+    "sweeps",
     "config.json",
 )
 
@@ -36,6 +38,7 @@ class Run:
 
     folder: Path
     settings: Settings
+    defaults: Settings = dataclasses.field(default_factory=dict)  # For what its record lacks.
 
     @property
     def manifest_path(self) -> Path:
@@ -79,7 +82,7 @@ class Run:
         return manifest
 
     def recorded_settings(self) -> Settings:
-        return config.flatten(self.manifest()["config"])
+        return self.defaults | config.flatten(self.manifest()["config"])
 
     def source_hashes(self) -> list[str]:
         """The source that began the run, then each that resumed it."""
@@ -107,7 +110,7 @@ def open_for_training(
     """Locks the folder, having checked that training there would mix up or lose nothing."""
     if resume and restart:
         raise UserError("--resume keeps the old run and --restart moves it aside. Choose one.")
-    run = Run(workdir or request.default_workdir, request.settings)
+    run = Run(workdir or request.default_workdir, request.settings, request.defaults)
     if run.folder.is_file():
         raise UserError(f"{run.folder} is a file. Give a folder as --workdir.")
     run.folder.mkdir(parents=True, exist_ok=True)
@@ -127,7 +130,7 @@ def open_for_training(
 
 def open_trained(request: config.Request, workdir: Path | None) -> Run:
     """Opens a run to use its models. A named workdir supplies the training settings."""
-    run = Run(workdir or request.default_workdir, request.settings)
+    run = Run(workdir or request.default_workdir, request.settings, request.defaults)
     if not run.manifest_path.is_file():
         raise UserError(f"No trained run in {run.folder}. {HOW_TO_TRAIN}")
     asked = training_settings(request.settings)
@@ -136,7 +139,8 @@ def open_trained(request: config.Request, workdir: Path | None) -> Run:
     _refuse_conflicts(run, asked, "Drop the override, or name the run to use with --workdir.")
     if run.manifest()["source_hash"] != provenance.source_hash():
         print(f"The source has changed since {run.folder} was trained; using its checkpoint.")
-    return Run(run.folder, request.settings | training_settings(run.recorded_settings()))
+    settings = request.settings | training_settings(run.recorded_settings())
+    return dataclasses.replace(run, settings=settings)
 
 
 HOW_TO_TRAIN = "Run experiments/train_wm.py (cwm-train) with the same --config and --workdir first."

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from experiments.harness.errors import UserError
+from experiments.harness.extensions import Reference, fingerprint
 
 Settings = dict[str, Any]
 """A config as a flat mapping, such as {"train.steps": 4000}."""
@@ -99,6 +100,14 @@ class Schema:
     # The labels of each diagnostic that a table can show.
     diagnostics: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
     toy: Settings = dataclasses.field(default_factory=dict)  # A quick run's upper limits.
+    # The values of fields that a config, or a run's record, may leave out.
+    defaults: Settings = dataclasses.field(default_factory=dict)
+
+    def own_code(self, settings: Settings) -> dict[str, str]:
+        """A fingerprint of each file of the user's that the settings refer to."""
+        named = (settings[n] for n, field in self.fields.items() if isinstance(field, Reference))
+        places = (reference.rpartition(":")[0] for reference in named)
+        return {place: fingerprint(place) for place in places if place}
 
     def each_condition(self, settings: Settings) -> list[Settings]:
         values = (settings[name] for name in self.conditions)

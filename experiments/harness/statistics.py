@@ -27,15 +27,58 @@ class Rate:
         interval = scipy.stats.binomtest(count, total).proportion_ci(method="wilson")
         return cls(count, total, count / total, float(interval.low), float(interval.high))
 
-    @property
-    def fraction(self) -> float:
-        return self.count / self.total
-
     def __str__(self) -> str:
         if self.rate is None or self.low is None or self.high is None:
             return "–"
         interval = f"{100 * self.low:.1f}–{100 * self.high:.1f}"
         return f"{self.rate:.1%} ({self.count}/{self.total}; {interval})"
+
+
+@dataclasses.dataclass(frozen=True)
+class Mean:
+    """A mean, with Student's 95% interval."""
+
+    mean: float
+    total: int
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, values: pd.Series) -> Self:
+        mean, total = float(values.mean()), len(values)
+        half = float(scipy.stats.t.ppf(0.975, total - 1) * values.sem()) if total > 1 else 0.0
+        return cls(mean, total, mean - half, mean + half)
+
+    def __str__(self) -> str:
+        interval = f"; {self.low:,.2f} to {self.high:,.2f}" * (self.total > 1)
+        return f"{self.mean:,.2f} ({self.total}{interval})"
+
+
+def headline(rows: pd.DataFrame) -> dict[str, Rate | Mean]:
+    """What episodes are judged by: success or, where that is undefined, their return."""
+    if rows["success"].isna().any():
+        return {"return": Mean.of(rows["return"])}
+    return {"success": Rate.of(rows["success"])}
+
+
+def intervals(rows: pd.DataFrame) -> str:
+    if "return" in rows and "return" in headline(rows):
+        return "Returns are means, with their counts and Student's 95% intervals over episodes."
+    return "Rates come with their counts and Wilson 95% intervals over episodes."
+
+
+def tallies(groups: list[pd.Series]) -> list[dict[str, int]]:
+    """How often each value occurs in each group, the commonest first."""
+    names = pd.concat(groups).value_counts().index
+    return [{name: int((own == name).sum()) for name in names} for own in groups]
+
+
+def level(score: Rate | Mean) -> tuple[float, float, float]:
+    """The score and the ends of its interval, with rates in percent."""
+    if isinstance(score, Mean):
+        return score.mean, score.low, score.high
+    middle, low, high = 100 * np.array([score.rate, score.low, score.high], float)
+    return middle, low, high
 
 
 class Shown(float):
@@ -52,9 +95,9 @@ class Shown(float):
         return format(float(self), self.spec)
 
 
-def points(difference: float) -> Shown:
-    """A difference of two rates, in percentage points."""
-    return Shown(100 * difference, "+z.1f")
+def gap(score: Rate | Mean, other: Rate | Mean) -> Shown:
+    """A difference of two scores. That of rates is in percentage points."""
+    return Shown(level(score)[0] - level(other)[0], "+z.1f")
 
 
 def fisher_p(first: Rate, second: Rate) -> float:
@@ -75,7 +118,7 @@ def compare(flags: pd.Series, reference: pd.Series, paired: bool) -> dict[str, A
     return {
         "count": f"{ours.count}/{ours.total}",
         "reference": f"{theirs.count}/{theirs.total}",
-        "difference (points)": points(ours.fraction - theirs.fraction),
+        "difference (points)": gap(ours, theirs),
         "paired p": Shown(paired_p(flags, reference), ".2g") if paired else None,
         "Fisher p": Shown(fisher_p(ours, theirs), ".2g"),
     }

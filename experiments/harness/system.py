@@ -39,7 +39,7 @@ class System:
     collect: Callable[[ConfigDict, int], Dataset]
     stages: Callable[[ConfigDict], Sequence[AnyStage]]
     environment: Callable[[ConfigDict], Environment]
-    agent: Callable[[str, ConfigDict, Params], Agent]
+    agent: Callable[[str, ConfigDict, Params], Agent]  # Uses no parameter until it acts.
     columns: Callable[[pd.DataFrame], dict[str, Any]]  # Of the result table, from one agent's rows.
     sections: Callable[[ConfigDict, Params], Iterable[Section]]  # Of the report.
     demo: Callable[[ConfigDict, Params, DemoRequest], Demo]

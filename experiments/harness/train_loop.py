@@ -13,7 +13,7 @@ import optax
 from jaxtyping import Array, PRNGKeyArray
 
 from envs.protocol import split_key
-from experiments.harness import checkpoints, metrics
+from experiments.harness import checkpoints, device, metrics
 from experiments.harness.datasets import Dataset
 from experiments.harness.errors import TrainingDivergedError
 from experiments.harness.progress import progress
@@ -40,6 +40,9 @@ class Stage:
     prepare: Callable[[Dataset, Params], Any]
     loss: Callable[[Any, Any, PRNGKeyArray], tuple[Array, dict[str, Array]]]
 
+    def train(self, run: Run, dataset: Callable[[], Dataset], earlier: Params) -> None:
+        fit(run, self, self.prepare(dataset(), earlier))
+
 
 @dataclasses.dataclass(frozen=True)
 class Calibration:
@@ -48,6 +51,10 @@ class Calibration:
     name: str
     choose: Callable[[Params], Any]
     steps: int = 1
+
+    def train(self, run: Run, dataset: Callable[[], Dataset], earlier: Params) -> None:
+        started, folder = time.monotonic(), run.checkpoint_folder(self.name)
+        checkpoints.save(folder, self.steps, self.choose(earlier), (), time.monotonic() - started)
 
 
 AnyStage = Stage | Calibration
@@ -78,11 +85,6 @@ def is_finished(run: Run, stage: AnyStage) -> bool:
 
 def trained_params(run: Run, stage: AnyStage) -> Any:
     return checkpoints.restore(run.checkpoint_folder(stage.name), stage.steps)[0]
-
-
-def calibrate(run: Run, stage: Calibration, earlier: Params) -> None:
-    started, folder = time.monotonic(), run.checkpoint_folder(stage.name)
-    checkpoints.save(folder, stage.steps, stage.choose(earlier), (), time.monotonic() - started)
 
 
 def fit(run: Run, stage: Stage, data: Any) -> None:
@@ -124,7 +126,7 @@ def _initial_state(stage: Stage, key: PRNGKeyArray) -> tuple[Any, Any]:
     return params, stage.optimiser.init(params)
 
 
-@functools.partial(jax.jit, static_argnames="stage", donate_argnames="state")
+@functools.partial(device.jit, static_argnames="stage", donate_argnames="state")
 def _train_step(
     stage: Stage, state: tuple[Any, Any], data: Any, key: PRNGKeyArray, step: int
 ) -> tuple[tuple[Any, Any], dict[str, Array]]:

@@ -1,6 +1,7 @@
 """Running independent tasks in several processes. Imports no JAX, so workers can pin themselves."""
 
 import concurrent.futures
+import dataclasses
 import multiprocessing
 import os
 import signal
@@ -8,44 +9,89 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Protocol
+
+from experiments.harness.errors import JobsFailedError
 
 _POLL_S = 2.0
 _MOST_BY_DEFAULT = 4  # Each takes about 2 GB.
 
 
+class Task(NamedTuple):
+    """Work that can be sent to another process, and that leaves its results in files."""
+
+    do: Callable[[], Any]
+    name: Callable[[], str]  # Of what is still undone.
+
+
+class Pool(Protocol):
+    """Somewhere to run `count` tasks at once."""
+
+    @property
+    def count(self) -> int: ...
+
+    def run_all(self, tasks: Sequence[Task], poll: Callable[[], None]) -> None:
+        """Starts the tasks in order, calling `poll` now and then."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Processes:
+    """On this machine, where the first error stops every task."""
+
+    count: int
+
+    def run_all(self, tasks: Sequence[Task], poll: Callable[[], None]) -> None:
+        if (count := min(self.count, len(tasks))) > 1:
+            _run_in_processes(tasks, count, poll)
+            return
+        finished = threading.Event()
+
+        def watch() -> None:
+            while not finished.wait(_POLL_S):
+                poll()
+
+        watcher = threading.Thread(target=watch)
+        watcher.start()
+        try:
+            for task in tasks:
+                task.do()
+        finally:
+            finished.set()
+            watcher.join()
+        poll()
+
+
 def default_count() -> int:
     """XLA gains little from a second CPU core at our sizes, so a process for each is faster."""
-    return min(len(_cores()), _MOST_BY_DEFAULT)
+    return min(len(cores()), _MOST_BY_DEFAULT)
 
 
-def run_all(tasks: Sequence[Callable[[], Any]], count: int, poll: Callable[[], None]) -> None:
-    """Starts the tasks in order, calling `poll` now and then. The first error stops them all."""
-    if min(count, len(tasks)) <= 1:
-        for task in tasks:
-            task()
-            poll()
-        return
-    context, cores = multiprocessing.get_context("spawn"), _cores()
+def _run_in_processes(tasks: Sequence[Task], count: int, poll: Callable[[], None]) -> None:
+    context, own = multiprocessing.get_context("spawn"), cores()
     shares = context.SimpleQueue()
     for index in range(count):
-        shares.put(cores[index % len(cores) :: count])
+        shares.put(own[index % len(own) :: count])
     others = set(multiprocessing.active_children())
     with concurrent.futures.ProcessPoolExecutor(count, context, _start, (shares,)) as pool:
-        pending = {pool.submit(task) for task in tasks}
+        pending = {pool.submit(task.do) for task in tasks}
         try:
             while pending:
                 done, pending = concurrent.futures.wait(pending, _POLL_S, "FIRST_EXCEPTION")
                 for future in done:
                     future.result()
                 poll()
+        except concurrent.futures.BrokenExecutor:
+            raise JobsFailedError(
+                "A worker was killed, perhaps for lack of memory. What finished is kept, and the"
+                " same command runs the rest; try fewer --workers."
+            ) from None
         except BaseException:
             for worker in set(multiprocessing.active_children()) - others:
                 worker.kill()
             raise
 
 
-def _cores() -> list[int]:
+def cores() -> list[int]:
     if sys.platform == "linux":
         return sorted(os.sched_getaffinity(0))
     return list(range(os.cpu_count() or 1))
@@ -60,6 +106,7 @@ def _start(shares: Any) -> None:
 
     if sys.platform == "linux":
         os.sched_setaffinity(0, shares.get())
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # They may share a GPU.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.stdout = sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115 (the parent shows progress)
     threading.Thread(target=die_with_parent, daemon=True).start()

@@ -2,7 +2,8 @@
 
 import collections
 import functools
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,68 +11,91 @@ import jax
 import pandas as pd
 
 from experiments.harness import device, episodes, provenance, train_loop, workers
+from experiments.harness.cluster import Cluster
+from experiments.harness.episodes import Block
 from experiments.harness.progress import progress
-from experiments.harness.studies.jobs import Job, jobs_of, train
+from experiments.harness.studies import jobs
+from experiments.harness.studies.jobs import Job
 from experiments.harness.studies.results import Results
 from experiments.harness.studies.spec import Study
 from experiments.harness.system import System
 from experiments.harness.tables import Table
+from experiments.harness.workers import Pool, Task
+
+_CELLS_NAMED = 8
 
 
 class _Training:
     """The jobs that share a run, and the stages that they need of it."""
 
-    def __init__(self, jobs: list[Job]) -> None:
-        self.jobs, self.run = jobs, jobs[0].run
-        self.stages = {stage.name: stage for job in jobs for stage in job.stages}
+    def __init__(self, own: list[Job]) -> None:
+        self.jobs, self.run = own, own[0].run
+        by_agent = {job.key["agent"]: job for job in own}.values()
+        self.stages = {stage.name: stage for job in by_agent for stage in job.stages}
 
     def steps_left(self) -> int:
         stages = self.stages.values()
         return sum(stage.steps - train_loop.steps_done(self.run, stage) for stage in stages)
 
+    def task(self, others: list["_Training"]) -> Task:
+        runs = [other.run for other in others]
+        return _task(self.jobs, jobs.train, self.jobs[0], set(self.stages), runs)
+
 
 def execute(
-    study: Study, folder: Path, system_of: Callable[[str], System], processes: int | None
+    study: Study,
+    folder: Path,
+    system_of: Callable[[str], System],
+    cluster: Cluster | None = None,
+    processes: int | None = None,
 ) -> Results:
-    processes = processes or (workers.default_count() if jax.default_backend() == "cpu" else 1)
-    jobs, by_run = jobs_of(study, folder, system_of), collections.defaultdict(list)
-    for job in jobs:
-        job.system.environment(job.config)  # Refuses one that cannot be played, before any work.
-        by_run[job.run.folder].append(job)
-    trainings = list(map(_Training, by_run.values()))
-    _announce(trainings)
+    place = f"{cluster.kind} {cluster.partition}" if cluster else jax.devices()[0].device_kind
+    every = jobs.jobs_of(study, folder, system_of, place)
+    groups = _grouped(every, Job.program)
+    trainings = list(map(_Training, _grouped(every, lambda job: job.run.folder)))
+    _announce(trainings, len(groups))
 
-    runs = [each.run for each in trainings]
-    tasks = [
-        functools.partial(train, each.jobs[0], set(each.stages), runs)
-        for each in sorted(trainings, key=_Training.steps_left, reverse=True)
-        if each.steps_left()
-    ]
-    _do("all training", "steps", tasks, processes, lambda: sum(t.steps_left() for t in trainings))
-    unplayed = {(job.folder, job.numbers): job.play for job in jobs if _episodes_left([job])}
+    def pool_for(pieces: int) -> Pool:
+        """One process spreads a piece over all cores, but several compile at once."""
+        default = workers.default_count() if jax.default_backend() == "cpu" else 1
+        return cluster or workers.Processes(processes or (default if pieces > 1 else 1))
+
+    longest_first = sorted(trainings, key=_Training.steps_left, reverse=True)
+    tasks = [each.task(trainings) for each in longest_first if each.steps_left()]
     _do(
-        "all episodes", "episodes", list(unplayed.values()), processes, lambda: _episodes_left(jobs)
+        "all training",
+        "steps",
+        tasks,
+        pool_for(len(tasks)),
+        lambda: sum(t.steps_left() for t in trainings),
     )
-    undiagnosed = {job.folder: job for job in jobs if job.awaits_diagnosis}.values()
+
+    pool = pool_for(sum(_episodes_left(alike) > 0 for alike in groups))
+    tasks = list(_playing(groups, pool.count))
+    _do("all episodes", "episodes", tasks, pool, lambda: _episodes_left(every))
+
+    diagnosed = {job.folder: job for job in every if job.diagnosed}.values()
+    tasks = [_task([job], jobs.diagnose, job) for job in diagnosed if job.lacks("diagnostics")]
     _do(
         "diagnostics",
         "runs",
-        [job.diagnose for job in undiagnosed],
-        processes,
-        lambda: sum(job.awaits_diagnosis for job in undiagnosed),
+        tasks,
+        pool_for(len(tasks)),
+        lambda: sum(j.lacks("diagnostics") for j in diagnosed),
     )
-    measured = []
-    with progress("measuring", len(jobs), "cells") as advance:  # Alone, since some are timings.
-        for job in jobs:
-            measured.append(job.measure())
-            advance(1)
 
-    rows = [episodes.read(job.blocks, job.key) for job in jobs if job.numbers]
+    # One task, which then runs alone: some measurements are timings.
+    due = [alike for alike in groups if any(map(_is_unmeasured, alike))]
+    tasks = [_task([job for alike in due for job in alike], jobs.measure, due)] if due else []
+    _do("measuring", "cells", tasks, pool, lambda: sum(map(_is_unmeasured, every)))
+
+    rows = [episodes.read(job.blocks, job.key) for job in every if job.numbers]
+    measured = [job.measured() for job in every]
     sources = {source for each in trainings if each.stages for source in each.run.source_hashes()}
     origin = {
         "settings": study.settings,
-        "device": device.describe(),
-        "workers": processes,
+        "device": ", ".join(sorted({cell.pop("device") for cell in measured})),
+        "workers": pool_for(len(groups)).count,
         "training_source_hashes": sorted(sources),
     }
     return Results(
@@ -81,11 +105,60 @@ def execute(
     )
 
 
-def _episodes_left(jobs: list[Job]) -> int:
-    return episodes.missing({path: block for job in jobs for path, block in job.blocks.items()})
+def _grouped(every: list[Job], key: Callable[[Job], Any]) -> list[list[Job]]:
+    groups = collections.defaultdict(list)
+    for job in every:
+        groups[key(job)].append(job)
+    return list(groups.values())
 
 
-def _announce(trainings: list[_Training]) -> None:
+def _playing(groups: list[list[Job]], workers: int) -> Iterator[Task]:
+    """A task for each program. Each compiles, so one is cut up only to keep the workers busy."""
+    fair_share = _episodes_left(job for alike in groups for job in alike) / workers
+    for alike in groups:
+        unplayed = {
+            block.path: block._replace(variant=variant)
+            for variant, job in enumerate(alike)
+            for block in episodes.unplayed(job.blocks)
+        }
+        if blocks := list(unplayed.values()):
+            size = math.ceil(len(blocks) / max(1, round(episodes.count(blocks) / fair_share)))
+            for first in range(0, len(blocks), size):
+                part = blocks[first : first + size]
+                yield Task(
+                    functools.partial(_prepared, jobs.play, alike, part),
+                    functools.partial(_unfinished, alike, part),
+                )
+
+
+def _task(named: Sequence[Job], work: Callable[..., None], *arguments: Any) -> Task:
+    return Task(functools.partial(_prepared, work, *arguments), functools.partial(_names, named))
+
+
+def _prepared(work: Callable[..., None], *arguments: Any) -> None:
+    device.prepare()
+    work(*arguments)
+
+
+def _unfinished(alike: Sequence[Job], blocks: Sequence[Block]) -> str:
+    return _names(list(dict.fromkeys(alike[block.variant] for block in episodes.unplayed(blocks))))
+
+
+def _names(own: Sequence[Job]) -> str:
+    more = [f"and {len(own) - _CELLS_NAMED} more"] * (len(own) > _CELLS_NAMED)
+    return "; ".join([*map(str, own[:_CELLS_NAMED]), *more])
+
+
+def _is_unmeasured(job: Job) -> bool:
+    return job.lacks("cost") or (job.timed and job.lacks("ms_per_plan"))
+
+
+def _episodes_left(own: Iterable[Job]) -> int:
+    blocks = {block.path: block for job in own for block in job.blocks}
+    return episodes.count(episodes.unplayed(list(blocks.values())))
+
+
+def _announce(trainings: list[_Training], programs: int) -> None:
     rows: list[dict[str, Any]] = [
         {
             "run": each.run.folder.name,
@@ -98,20 +171,15 @@ def _announce(trainings: list[_Training]) -> None:
     ]
     print(
         f"To do: {sum(row['steps to train'] > 0 for row in rows)} of {len(rows)} runs to train,"
-        f" and {sum(row['episodes to play'] for row in rows):,} episodes to play.",
+        f" and {sum(row['episodes to play'] for row in rows):,} episodes to play."
+        f" Groups of cells that share a program: {programs}.",
         flush=True,
     )
     if left := [row for row in rows if row["steps to train"] or row["episodes to play"]]:
         print(f"\n{Table(left).text()}\n", flush=True)
 
 
-def _do(
-    label: str,
-    unit: str,
-    tasks: Sequence[Callable[[], Any]],
-    processes: int,
-    left: Callable[[], int],
-) -> None:
+def _do(label: str, unit: str, tasks: Sequence[Task], pool: Pool, left: Callable[[], int]) -> None:
     """Progress is read from the files that the tasks leave."""
     before = left()
     with progress(label, before, unit) as advance:
@@ -122,4 +190,4 @@ def _do(
             advance(before - now)
             before = now
 
-        workers.run_all(tasks, processes, poll)
+        pool.run_all(tasks, poll)

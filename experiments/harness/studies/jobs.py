@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +20,10 @@ from experiments.harness import (
     pipeline,
     provenance,
     run_folder,
+    runner,
     train_loop,
 )
+from experiments.harness.episodes import Block
 from experiments.harness.run_folder import Run
 from experiments.harness.schema import Settings, training_settings
 from experiments.harness.studies.spec import Labels, Study
@@ -29,16 +31,21 @@ from experiments.harness.system import System, eval_key
 from experiments.harness.train_loop import AnyStage, Params
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Job:
     """One training seed's part in one cell. It can be sent to another process."""
 
     key: Labels  # The columns that mark its rows.
     run: Run
     system_of: Callable[[str], System]
+    slots: int
+    folder: Path  # Named after all that its results depend on, so stale ones are never reused.
     numbers: range = range(0)
     timed: bool = False
     diagnosed: bool = False
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name} {value}" for name, value in self.key.items())
 
     @property
     def system(self) -> System:
@@ -54,76 +61,57 @@ class Job:
         return [stage for stage in self.system.stages(self.config) if stage.name in needed]
 
     @functools.cached_property
-    def folder(self) -> Path:
-        """Named after all that its results depend on, so that stale ones are never reused."""
-        slots = min(self.config.eval.batch_size, self.config.eval.episodes)
-        settings = self.run.settings | {"eval.batch_size": slots, "eval.episodes": None}
-        origin = [settings, provenance.source_hash(), provenance.versions(), device.describe()]
-        return self.run.folder.parents[1] / "cells" / config.digest(origin)[:16]
+    def blocks(self) -> list[Block]:
+        return episodes.blocks(self.numbers, self.slots, self.folder)
 
-    @functools.cached_property
-    def blocks(self) -> dict[Path, range]:
-        return episodes.blocks(self.config, self.numbers, self.folder)
+    def program(self) -> Any:
+        """What must be equal for jobs to share a batch. It refuses one that cannot be played."""
+        settings = self.config
+        agent = self.system.agent(self.key["agent"], settings, {})
+        compiled = runner.program(self.system.environment(settings), agent)
+        shared = (self.run.folder, self.key["agent"], settings.eval.split, settings.eval.seed)
+        return *shared, self.slots, *compiled
 
-    @property
-    def awaits_diagnosis(self) -> bool:
-        return self.diagnosed and not (self.folder / "diagnostics.json").exists()
-
-    def play(self) -> None:
-        device.cache_compilations()
-        agent = self.key["agent"]
-        episodes.play(self.system, self.config, self._params(), agent, self.blocks, lambda _: None)
-
-    def diagnose(self) -> Any:
-        device.cache_compilations()
-        return self._kept("diagnostics", self._diagnostics)
-
-    def measure(self) -> dict[str, Any]:
-        """What a table shows of it besides its episodes."""
-        measured = self.key | {"run": self.run.folder.name} | self._kept("cost", self._cost)
-        if self.timed:
-            measured["ms_per_plan"] = self._kept("ms_per_plan", self._milliseconds)
-        if self.diagnosed:
-            measured["diagnostics"] = self.diagnose()
-        return measured
-
-    def _params(self) -> Params:
+    def params(self) -> Params:
         return {stage.name: train_loop.trained_params(self.run, stage) for stage in self.stages}
 
-    def _kept(self, name: str, measure: Callable[[], Any]) -> Any:
-        path = self.folder / f"{name}.json"
-        if not path.exists():
-            files.write_json(path, measure())
-        return json.loads(path.read_bytes())
+    def lacks(self, name: str) -> bool:
+        return not (self.folder / f"{name}.json").exists()
 
-    def _cost(self) -> dict[str, Any]:
-        folders = [self.run.checkpoint_folder(stage.name) for stage in self.stages]
-        return {
-            "parameters": sum(leaf.size for leaf in jax.tree.leaves(self._params())),
-            "training_s": round(sum(map(checkpoints.training_seconds, folders)), 1),
-        }
+    def keep(self, name: str, value: Any) -> None:
+        files.write_json(self.folder / f"{name}.json", value)
 
-    def _milliseconds(self) -> float:
-        env = self.system.environment(self.config)
-        agent = self.system.agent(self.key["agent"], self.config, self._params())
-        return round(1000 * drivers.decision_seconds(env, agent, eval_key(self.config)), 3)
+    def kept(self, name: str) -> Any:
+        return json.loads((self.folder / f"{name}.json").read_bytes())
 
-    def _diagnostics(self) -> dict[str, Any]:
-        found = self.system.diagnose(self.config, self._params())
-        return {name: frame.round(4).to_dict("records") for name, frame in found.items()}
+    def measured(self) -> dict[str, Any]:
+        """What a table shows of it besides its episodes."""
+        wanted = ["ms_per_plan"] * self.timed + ["diagnostics"] * self.diagnosed
+        extras = {name: self.kept(name) for name in wanted}
+        return self.key | {"run": self.run.folder.name} | self.kept("cost") | extras
 
 
-def jobs_of(study: Study, folder: Path, system_of: Callable[[str], System]) -> list[Job]:
+def jobs_of(
+    study: Study, folder: Path, system_of: Callable[[str], System], place: str
+) -> list[Job]:
     """A cell that stands in several tables is done once, and equal training shares a run."""
     jobs: dict[str, Job] = {}
     for table in study.tables:
         for cell in (line.cell for line in table.lines):
             for index, (seed, numbers) in enumerate(cell.deal().items()):
                 settings, key = cell.settings | {"seed": seed}, cell.key | {"seed": seed}
-                name = f"{settings['system']}-{config.digest(training_settings(settings))[:8]}"
-                job = jobs.setdefault(
-                    str(key), Job(key, Run(folder / "runs" / name, settings), system_of)
-                )
+                run = _run_for(study, folder, Run(folder, settings, cell.schema.defaults))
+                slots = min(settings["eval.batch_size"], study.pooled * settings["eval.episodes"])
+                origin = [
+                    settings | {"eval.batch_size": slots, "eval.episodes": None},
+                    cell.schema.own_code(settings),
+                    run.folder == study.borrowed and run.manifest(),
+                    provenance.source_hash(),
+                    provenance.versions(),
+                    place,
+                ]
+                own = folder / "cells" / config.digest(origin)[:16]
+                job = jobs.setdefault(str(key), Job(key, run, system_of, slots, own))
                 job.timed |= table.timed and index == 0
                 job.diagnosed |= bool(table.diagnostic)
                 job.numbers = job.numbers if table.diagnostic else numbers
@@ -132,8 +120,7 @@ def jobs_of(study: Study, folder: Path, system_of: Callable[[str], System]) -> l
 
 def train(job: Job, stages: set[str], others: list[Run]) -> None:
     """Trains those stages of the job's run, on data copied from any other that has the same."""
-    device.cache_compilations()
-    request = config.Request(job.run.settings, frozenset(), job.run.folder)
+    request = config.Request(job.run.settings, frozenset(), job.run.folder, job.run.defaults)
     with run_folder.open_for_training(request, None, resume=True) as run:
         run.record(device.describe())
         alike = (other for other in others if _data(other.settings) == _data(run.settings))
@@ -142,6 +129,53 @@ def train(job: Job, stages: set[str], others: list[Run]) -> None:
                 with files.replacing(path) as scratch:
                     shutil.copyfile(shard, scratch)
         pipeline.fit(job.system, run, stages)
+
+
+def play(alike: Sequence[Job], blocks: Sequence[Block]) -> None:
+    """Plays blocks of jobs that have one program. A block's variant is its job's place in them.
+
+    The program is that of all the jobs, so rows do not depend on how the work is cut.
+    """
+    first, configs = alike[0], [job.config for job in alike]
+    episodes.play(first.system, configs, first.params(), first.key["agent"], blocks, first.slots)
+
+
+def diagnose(job: Job) -> None:
+    found = job.system.diagnose(job.config, job.params())
+    job.keep(
+        "diagnostics", {name: each.round(4).to_dict("records") for name, each in found.items()}
+    )
+
+
+def measure(groups: Sequence[Sequence[Job]]) -> None:
+    """Jobs that have one program have one cost and one time per plan."""
+    for alike in groups:
+        first, params = alike[0], alike[0].params()
+        folders = [first.run.checkpoint_folder(stage.name) for stage in first.stages]
+        found: dict[str, Any] = {}
+        if any(job.timed for job in alike):
+            env = first.system.environment(first.config)
+            agent = first.system.agent(first.key["agent"], first.config, params)
+            seconds = drivers.decision_seconds(env, agent, eval_key(first.config))
+            found["ms_per_plan"] = round(1000 * seconds, 3)
+        found["cost"] = {
+            "parameters": sum(leaf.size for leaf in jax.tree.leaves(params)),
+            "training_s": round(sum(map(checkpoints.training_seconds, folders)), 1),
+            "device": device.describe(),
+        }
+        for job in alike:
+            for name, value in found.items():
+                job.keep(name, value)
+
+
+def _run_for(study: Study, folder: Path, run: Run) -> Run:
+    training = training_settings(run.settings)
+    own = folder / "runs" / f"{training['system']}-{config.digest(training)[:8]}"
+    if study.borrowed and not own.exists():
+        borrowed = dataclasses.replace(run, folder=study.borrowed)
+        if training_settings(borrowed.recorded_settings()) == training:
+            return borrowed
+    return dataclasses.replace(run, folder=own)
 
 
 def _data(settings: Settings) -> Settings:

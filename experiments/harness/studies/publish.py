@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from experiments.harness import config, files, report
+from experiments.harness import config, files, report, statistics
 from experiments.harness.report import Section
 from experiments.harness.studies import charts
 from experiments.harness.studies.results import Results
@@ -35,7 +35,7 @@ def publish(study: Study, results: Results, system_of: Callable[[str], System], 
     subtitle = (
         f"{_QUICK if settings['quick'] else ''} Up to {settings['eval.episodes']} episodes a row,"
         f"{dealt} on the {settings['eval.split']} split, on {results.origin['device']}."
-        " Rates come with their counts and Wilson 95% intervals over episodes."
+        f" {statistics.intervals(results.episodes)}"
     ).strip()
     for spec in study.tables:
         views = Tabulation(spec, results, system_of, study.settings["source"])
@@ -68,7 +68,7 @@ def _sections(spec: TableSpec, views: Tabulation, title: str) -> Iterator[Sectio
         return
     points = views.successes()
     if spec.across:
-        figure = charts.curves(points, spec.across, spec.panels, "success (%)")
+        figure = charts.curves(points, spec.across, spec.panels)
         yield Section(spec.name, title, spec.caption, views.grid(points, summarise=True), figure)
     else:
         yield Section(spec.name, title, spec.caption, views.listing(), charts.dots(points))
@@ -79,7 +79,7 @@ def _sections(spec: TableSpec, views: Tabulation, title: str) -> Iterator[Sectio
             (without(labels, budget) | {"ms per plan": ms}, rate)
             for (labels, rate), (_, ms) in zip(points, views.milliseconds(), strict=True)
         ]
-        figure = charts.curves(timed, "ms per plan", spec.panels, "success (%)")
+        figure = charts.curves(timed, "ms per plan", spec.panels)
         caption = "The median time of one decision, perception included, one episode at a time."
         yield Section(f"{spec.name}-time", f"{title}: ms per plan", caption, views.times(), figure)
     for name, caption, table in (

@@ -73,6 +73,14 @@ class Cell:
         conditions = {name: self.settings[name] for name in self.schema.conditions}
         return {"cell": self.name, **labels_of(conditions), "agent": self.agent}
 
+    def unpacked(self) -> list["Cell"]:
+        """A cell for each of the agents and conditions that its settings list."""
+        return [
+            dataclasses.replace(self, settings=self.settings | condition | {"eval.agents": agent})
+            for condition in self.schema.each_condition(self.settings)
+            for agent in self.settings["eval.agents"].split(",")
+        ]
+
     def deal(self) -> dict[int, range]:
         """The episodes that each training seed plays. Every cell meets the same scenes."""
         size, numbers = self.schema.episodes_per_scene, range(self.settings["eval.episodes"])
@@ -110,6 +118,8 @@ class Study:
     tables: list[TableSpec]
     default_workdir: Path
     eval_name: str
+    pooled: int = 1  # How many cells' episodes may fill one batch.
+    borrowed: Path | None = None  # A run outside the study, for the cells that train alike.
 
 
 def load(name: str, overrides: Mapping[str, Any], schema_of: Callable[[str], Schema]) -> Study:
@@ -117,6 +127,8 @@ def load(name: str, overrides: Mapping[str, Any], schema_of: Callable[[str], Sch
     path, place = config.find(name)
     written = config.flatten(config.run_file(path).to_dict())
     tables = written.pop("tables", None)
+    if any(key.startswith("grid.") for key in written):
+        raise UserError(f"{path} is a sweep. Run it with experiments/sweep.py (cwm-sweep).")
     if not isinstance(tables, list | tuple) or not tables:
         raise UserError(
             f"{path} lists no 'tables'. Try --config=tables/drone, or see docs/tables.md."
@@ -176,8 +188,7 @@ class _Reader:
     def _cells(self, written: Any, where: str) -> list[tuple[Labels, Cell]]:
         written = self._checked("cell", written, _CELL_KEYS, ("config",))
         name, own = written["config"], dict(written.get("overrides", {}))
-        beside = self.path.parent / name
-        file = str(beside) if beside.is_file() else name
+        file = config.beside(self.path, name)
         schema = self.schema_of(config.load(file, {}, self.schema_of).settings["system"])
         self.fields |= schema.fields
         if taken := sorted(own.keys() & FIELDS.keys()):
@@ -206,11 +217,8 @@ class _Reader:
         labels = {"label": label} if isinstance(label, str) else dict(label)
         if not all(isinstance(value, str | int | float) for value in labels.values()):
             raise UserError(f"The label {label} in {where} may hold only texts and numbers.")
-        return [
-            (labels, Cell(" ".join([name, *words]), settings | condition | agent, schema, seeds))
-            for condition in schema.each_condition(settings)
-            for agent in ({"eval.agents": each} for each in settings["eval.agents"].split(","))
-        ]
+        cell = Cell(" ".join([name, *words]), settings, schema, seeds)
+        return [(labels, each) for each in cell.unpacked()]
 
     def _checked(
         self, kind: str, written: Any, types: Mapping[str, Any], required: tuple[str, ...]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.harness import statistics
-from experiments.harness.statistics import Rate
+from experiments.harness.statistics import Mean, Rate
 from experiments.harness.studies.results import Results
 from experiments.harness.studies.spec import Labels, Line, TableSpec
 from experiments.harness.system import System
@@ -54,7 +54,7 @@ class Tabulation:
         rows = []
         for line in self._spec.lines:
             own, parameters = self._results.rows(line.cell), self._mean(line, "parameters")
-            row = {"success": self._success(line)} | self._system(line).columns(own)
+            row = statistics.headline(own) | self._system(line).columns(own)
             row["parameters"] = f"{parameters:,.0f}" if parameters else None
             row["training (s)"] = round(self._mean(line, "training_s")) if parameters else None
             row |= {} if self._spec.across else self._published([line.labels])
@@ -67,7 +67,7 @@ class Tabulation:
         for line in self._spec.lines:
             played = self._results.rows(line.cell)
             by_seed = played.groupby("seed")["success"]
-            if len(by_seed) > 1:
+            if len(by_seed) > 1 and played["success"].notna().all():
                 scene = played["episode"] // line.cell.schema.episodes_per_scene
                 scenes = played.groupby(scene).agg({"success": "mean", "seed": "first"})
                 chance = scenes["success"].var() * (1 / scenes["seed"].value_counts()).mean()
@@ -79,13 +79,8 @@ class Tabulation:
 
     def outcomes(self) -> Table:
         ended = [self._results.rows(line.cell)["outcome"] for line in self._spec.lines]
-        names = pd.concat(ended).value_counts().index
-        return Table(
-            [
-                _row(line.labels, {name: int((own == name).sum()) for name in names})
-                for line, own in zip(self._spec.lines, ended, strict=True)
-            ]
-        )
+        counted = zip(self._spec.lines, statistics.tallies(ended), strict=True)
+        return Table([_row(line.labels, counts) for line, counts in counted])
 
     def tests(self) -> Table | None:
         """Each line against the reference line of its condition, on independent trials."""
@@ -118,7 +113,7 @@ class Tabulation:
         ours = [line for line in lines if line.labels[across] == self._spec.against.get(across)]
         if len(lines) > 1 and ours:
             others = (line for line in lines if line is not ours[0])
-            best = max(others, key=lambda line: self._success(line).fraction)
+            best = max(others, key=lambda line: statistics.level(self._success(line))[0])
             compared = next(self._compare(ours[0], best), (None, {}))[1]
             return {"lead (points)": self._gap(ours[0], best), "paired p": compared.get("paired p")}
         if len(lines) > 1 and not any(isinstance(line.labels[across], str) for line in lines):
@@ -158,10 +153,11 @@ class Tabulation:
         }
 
     def _gap(self, line: Line, other: Line) -> float:
-        return statistics.points(self._success(line).fraction - self._success(other).fraction)
+        return statistics.gap(self._success(line), self._success(other))
 
-    def _success(self, line: Line) -> Rate:
-        return Rate.of(self._results.rows(line.cell)["success"])
+    def _success(self, line: Line) -> Rate | Mean:
+        (score,) = statistics.headline(self._results.rows(line.cell)).values()
+        return score
 
     def _mean(self, line: Line, name: str) -> float:
         return float(np.mean(self._results.measured(line.cell, name)))

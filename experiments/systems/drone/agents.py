@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import chex
@@ -12,9 +13,11 @@ from ml_collections import ConfigDict
 
 from envs.drone import airframe, policies, task
 from envs.protocol import Agent, Decision, Program
+from experiments.harness import extensions
 from experiments.harness.train_loop import Params
 from experiments.systems.drone import training
 from planners import cem, reaching
+from planners.search import PLANNERS, Search, fill
 from wm.latent import WorldModel
 
 _CANDIDATES_SHOWN = 64
@@ -48,10 +51,11 @@ class Oracle(Program):
     """Plans towards the true hover point, and predicts motion by summing commands."""
 
     privileged: ClassVar[bool] = True
+    cpu_batch: ClassVar[int] = 16
 
-    search: cem.Settings
+    search: Search
     reach: reaching.Settings
-    horizon: int = struct.field(pytree_node=False)
+    plan_cost: Callable[..., Array] = struct.field(pytree_node=False)
 
     def perceive(self, observation: Any) -> Percept:
         return Percept(offset=observation.goal_offset, seen=jnp.bool(True))
@@ -64,19 +68,25 @@ class Oracle(Program):
 
     def init(self, key: PRNGKeyArray) -> Memory:
         return Memory(
-            goal=reaching.unseen_goal(2), plan=cem.init(self.horizon, 2), last_command=jnp.zeros(2)
+            goal=reaching.unseen_goal(2), plan=self.search.init(2), last_command=jnp.zeros(2)
+        )
+
+    def cost(self, percept: Percept, memory: Memory, commands: cem.Candidates) -> Array:
+        offsets = memory.goal.offset - self.predict(percept, commands)
+        return self.plan_cost(self.reach, offsets, commands, memory.last_command)
+
+    def plan(
+        self, percept: Percept, memory: Memory, key: PRNGKeyArray
+    ) -> tuple[cem.State, cem.Info]:
+        cap = functools.partial(airframe.cap_norm, limit=airframe.MAX_SPEED_M_S)
+        return self.search.plan(
+            functools.partial(self.cost, percept, memory), memory.plan, key, cap
         )
 
     def act(self, memory: Memory, observation: Any, key: PRNGKeyArray) -> tuple[Memory, Decision]:
         percept, moved = self.perceive(observation), airframe.TICK_S * memory.last_command
         goal = reaching.filter_goal(self.reach, memory.goal, moved, percept.offset, percept.seen)
-
-        def cost(commands: cem.Candidates) -> Array:
-            offsets = goal.offset - self.predict(percept, commands)
-            return reaching.plan_cost(self.reach, offsets, commands, memory.last_command)
-
-        cap = functools.partial(airframe.cap_norm, limit=airframe.MAX_SPEED_M_S)
-        plan, search = cem.plan(self.search, cost, memory.plan, key, cap)
+        plan, search = self.plan(percept, dataclasses.replace(memory, goal=goal), key)
         stop = reaching.should_stop(self.reach, goal, airframe.sensed_speed_m_s(observation.state))
         # With no plan, or no goal seen yet, the safe action is to hover.
         command = jnp.where(stop | search.failed | ~goal.known, 0, search.actions[0])
@@ -112,6 +122,8 @@ class Integrator(Oracle):
 class Latent(Integrator):
     """Variant B: as A, but the learned dynamics predict the motion."""
 
+    cpu_batch: ClassVar[int] = 2
+
     def predict(
         self, percept: Percept, commands: cem.Candidates
     ) -> Float[Array, "samples horizon 2"]:
@@ -121,13 +133,14 @@ class Latent(Integrator):
 
 
 def make(name: str, config: ConfigDict, params: Params) -> Agent:
-    def settings(kind: type) -> Any:
-        return kind(
-            **{field.name: config.planner[field.name] for field in dataclasses.fields(kind)}
-        )
-
-    planning = (settings(cem.Settings), settings(reaching.Settings), config.planner.horizon)
-    learned = (*planning, params, training.world_model(config))
+    planner = config.planner
+    planning = (
+        Search.of(extensions.resolve(planner.name, PLANNERS), planner),
+        fill(reaching.Settings, planner),
+        extensions.resolve(planner.cost, {"default": reaching.plan_cost}),
+    )
+    model = training.world_model(config).clone(dynamics_precision=planner.precision)
+    learned = (*planning, params, model)
     agents: dict[str, Agent] = {
         "integrator": Integrator(*learned),
         "latent": Latent(*learned),

@@ -1,12 +1,14 @@
 """The arm's agents. The planners share perception, f, the rules, the pruning and the search."""
 
 import dataclasses
+from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
 
 import chex
 import jax
 import jax.numpy as jnp
+from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 from ml_collections import ConfigDict
 
@@ -14,10 +16,11 @@ from cvi import effects
 from cvi.push_cascade import Pushes
 from envs.protocol import Agent, Decision, Program
 from envs.push import camera, objects, policies, rules, task
+from experiments.harness import extensions
 from experiments.harness.train_loop import Params
 from experiments.systems.push import tasks
 from experiments.systems.push.models import Models
-from experiments.systems.push.referee import Referee
+from experiments.systems.push.referee import Referee, default_cost
 from planners import shooting, two_level
 from wm.objects import Poses, as_xy, extent_m, length
 
@@ -42,6 +45,8 @@ class Planner(Program):
     margin_m: float
     caution: float
     target_odds: float
+    plan: Callable[..., Any] = struct.field(pytree_node=False)
+    cost: Callable[..., Array] = struct.field(pytree_node=False)
 
     def draw(self, referee: Referee, key: PRNGKeyArray, shape: tuple[int, ...]) -> Any:
         raise NotImplementedError
@@ -65,7 +70,9 @@ class Planner(Program):
 
     def referee(self, observation: task.Observation) -> Referee:
         now = self.models.perceive(observation.clouds)
-        return Referee(self.rules, observation.layout, now, self.progress_weight, self.margin_m)
+        return Referee(
+            self.rules, observation.layout, now, self.progress_weight, self.margin_m, self.cost
+        )
 
     def odds(self, referee: Referee) -> Float[Array, " objects"]:
         """How often to try moving each object. A task's target, if any, gets the most tries."""
@@ -107,7 +114,7 @@ class Planner(Program):
     ) -> tuple[shooting.Plan, Decision]:
         referee = self.referee(observation)
         motions = two_level.Motions(partial(self.motions, referee), partial(self.gap, referee))
-        plan, info = two_level.plan(
+        plan, info = self.plan(
             self.settings, self.problem(referee), motions, referee.now[0], last, key
         )
         return plan, Decision(
@@ -246,4 +253,6 @@ def make(name: str, config: ConfigDict, params: Params) -> Agent:
         planner.margin_m,
         planner.caution,
         planner.target_odds,
+        extensions.resolve(planner.name, {"two_level": two_level.plan}),
+        extensions.resolve(planner.cost, {"default": default_cost}),
     )

@@ -5,6 +5,7 @@ from typing import Any
 
 from envs.push import layouts
 from experiments.harness.errors import UserError
+from experiments.harness.extensions import Reference
 from experiments.harness.schema import (
     SHARED_FIELDS,
     Choice,
@@ -86,6 +87,8 @@ SCHEMA = Schema(
         "env.objects": Number(int, 1, 5),
         "env.kinds": Choice(("all", "seen", "held_out")),
         **{f"env.layouts.{task}": _Layouts(task) for task in layouts.TASKS},
+        "planner.name": Reference(("two_level",)),
+        "planner.cost": Reference(("default",)),
         "planner.samples": Number(int, 2, 65_536),
         "planner.horizon": Number(int, 1, 100),
         "planner.finalists": Number(int, 1, 256),
@@ -108,4 +111,5 @@ SCHEMA = Schema(
         "planner.samples": 16,
         "planner.finalists": 8,
     },
+    defaults={"planner.name": "two_level", "planner.cost": "default"},
 )

@@ -1,7 +1,9 @@
 """The task's rules as the planners apply them: to imagined poses, with safety margins."""
 
 import dataclasses
+from collections.abc import Callable
 
+import chex
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int
@@ -16,12 +18,23 @@ _LEAST_MOVE_M = 0.02
 _LONGEST_MOVE_M = task.PUSHES_PER_STEP * arm.MAX_STROKE_M
 
 
+def default_cost(
+    before_xy: Float[Array, "samples objects 2"],
+    after_xy: Float[Array, "samples objects 2"],
+    present: Bool[Array, " objects"],
+    reward: Float[Array, " samples"],
+) -> Float[Array, " samples"]:
+    """The cost of an imagined step. `reward` is what the task is expected to pay for it."""
+    return -reward
+
+
 class Referee(struct.PyTreeNode):
     rules: rules.Rules
     layout: Int[Array, ""]
     now: State
     progress_weight: float
     margin_m: float
+    cost: Callable[..., Array] = struct.field(pytree_node=False, default=default_cost)
 
     def breaks_rule(self, poses: Poses, margin_m: Array | float) -> Bool[Array, "..."]:
         """Whether an object comes within the margin of failing, or nearer if it already is."""
@@ -54,7 +67,9 @@ class Referee(struct.PyTreeNode):
         broken = ~plausible
         for poses in path:
             broken |= self.breaks_rule(poses, self.margin_m)
-        return shooting.Step(after, reward, solved, broken)
+        cost = self.cost(as_xy(before.centre), as_xy(centre), present, reward)
+        chex.assert_shape(cost, reward.shape)
+        return shooting.Step(after, -cost, solved, broken)
 
     def _remaining_m(self, poses: Poses) -> Float[Array, "..."]:
         return rules.remaining_m(self.rules, self.layout, as_xy(poses.centre), self.now[1].present)

@@ -1,0 +1,1 @@
+"""Timed workloads, and the peers that they run beside."""

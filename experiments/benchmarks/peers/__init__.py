@@ -1,0 +1,1 @@
+"""The same problems in other libraries. These modules need the `bench` extra."""

@@ -1,0 +1,133 @@
+"""The rows that time the drone's planners."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array
+
+from envs.drone import airframe, task
+from envs.protocol import split_key
+from experiments.benchmarks import race
+from experiments.benchmarks.problems import Plans
+from experiments.harness import drivers, runner
+from experiments.harness.config import nest
+from experiments.harness.schema import Settings
+from experiments.harness.train_loop import Params
+from experiments.systems.drone import agents
+from planners import cem
+
+BATCH = 256
+_FLIGHTS = 32
+_MPPI = {
+    "planner.name": "mppi",
+    "planner.samples": 1024,
+    "planner.horizon": 25,
+    "planner.rounds": 1,
+}
+ROWS: dict[str, tuple[str, int, Settings, tuple[str, ...]]] = {
+    "cem_integrator_single": ("integrator", 1, {}, ("numpy_cem", "stable_worldmodel_cem")),
+    "cem_integrator_batch": ("integrator", BATCH, {}, ("numpy_cem", "stable_worldmodel_cem")),
+    "cem_latent_single": ("latent", 1, {}, ("stable_worldmodel_cem",)),
+    "cem_latent_batch": ("latent", BATCH, {}, ("stable_worldmodel_cem",)),
+    "mppi_latent_single": ("latent", 1, _MPPI, ("torch_mppi",)),
+}
+"""Each row's agent, plans at once, overrides and peers."""
+
+Moments = tuple[agents.Percept, agents.Memory]
+
+
+def measure(name: str, settings: Settings, params: Params) -> dict[str, Any]:
+    kind, count, overrides, peers = ROWS[name]
+    config = nest(settings | overrides)
+    exact = nest(settings | overrides | {"planner.precision": "float32"})
+    judge: Any = agents.make(kind, exact, params)
+    percept, memory = moments = _moments(settings, params, config.planner.horizon)
+
+    def cost_of(plan: Callable[[slice], Any]) -> float:
+        """The mean cost of an entry's plans for all the moments, in float32."""
+        actions = [plan(slice(first, first + count)) for first in range(0, BATCH, count)]
+        return float(_costs(judge, moments, np.concatenate(actions)).mean())
+
+    def entry(library: str, chosen: str, prepare: Callable[[slice], Any]) -> race.Entry:
+        cost = functools.partial(cost_of, lambda part: prepare(part)())
+        return race.Entry(library, chosen, prepare(slice(count)), cost)
+
+    precisions = {config.planner.precision: config} if kind == "latent" else {}
+    entries = [
+        entry(
+            race.OURS,
+            precision,
+            functools.partial(_ours, agents.make(kind, own, params), moments),
+        )
+        for precision, own in (precisions | {"float32": exact}).items()
+    ]
+    network = params["world_model"]["params"] if kind == "latent" else None
+    problem = Plans(
+        config.planner,
+        airframe.TICK_S,
+        airframe.MAX_SPEED_M_S,
+        *map(np.array, (memory.goal.offset, memory.last_command, memory.plan.warm_start)),
+        *map(np.array, (percept.latent, percept.colour)),
+        network,
+    )
+    missing: list[str] = []
+    for module in peers:
+        found, lacking = race.peers(module, problem, count)
+        entries, missing = entries + [entry(*each) for each in found], missing + lacking
+    line = race.row(name, race.run(entries), missing)
+    if network:
+        steps = count * config.planner.samples * config.planner.horizon * config.planner.rounds
+        line["flops"] = 2 * steps * sum(_dynamics_weights(network))
+    return line
+
+
+def _dynamics_weights(network: dict[str, Any]) -> Iterator[int]:
+    for layer in ("from_latent", "from_action", "to_change", "offset_head"):
+        yield network[layer]["kernel"].size
+
+
+def _moments(settings: Settings, params: Params, horizon: int) -> Moments:
+    """Evenly spaced ticks of `latent`'s flights, each with the last tick's plan to start from."""
+    agent = agents.make("latent", nest(settings), params)
+    flown = runner.record(task.DroneEnv(), agent, split_key("val", 0), range(_FLIGHTS), _FLIGHTS)
+    ticks = runner.concatenate([ticks for _, ticks in flown])
+    later = np.flatnonzero(ticks.status.steps > 1)
+    now = later[np.linspace(0, len(later) - 1, BATCH).astype(int)]
+    thoughts = ticks.decision.info
+    thought, plans = jax.tree.map(lambda leaf: leaf[now], thoughts), thoughts.plans[now - 1, 0]
+    return thought.percept, agents.Memory(
+        goal=thought.goal,
+        plan=cem.State(warm_start=plans.take(range(1, horizon + 1), axis=1, mode="clip")),
+        last_command=ticks.before.last_command[now],
+    )
+
+
+def _ours(agent: Any, moments: Moments, part: slice) -> Callable[[], Any]:
+    keys = jax.random.split(jax.random.key(0), BATCH)
+    batches = jax.tree.map(lambda leaf: leaf[part], (*moments, keys))
+    arrays, shape = jax.tree.flatten(batches)
+    leaves, structure = jax.tree.flatten(agent)
+    plan = _planner(structure, shape)
+    inputs = drivers.place(drivers.mesh_for(len(batches[-1])), leaves, arrays)
+    return lambda: plan(*inputs).block_until_ready()
+
+
+@functools.cache
+def _planner(structure: Any, shape: Any) -> Callable[..., Array]:
+    """Planning as the runner compiles it. It takes leaves, so that no pytree is walked per call."""
+
+    @drivers.sharded()
+    def plan(leaves: list[Array], moments: list[Array]) -> Array:
+        agent = structure.unflatten(leaves)
+        return drivers.each_slot(agent, agent.plan, *shape.unflatten(moments))[1].actions
+
+    return plan
+
+
+@jax.jit
+def _costs(agent: agents.Oracle, moments: Moments, actions: Array) -> Array:
+    capped = airframe.cap_norm(actions, airframe.MAX_SPEED_M_S)
+    return jax.vmap(agent.cost)(*moments, capped[:, None])

@@ -1,0 +1,131 @@
+"""A sweep's rows, summary, heat maps, and success against time per plan."""
+
+import itertools
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from experiments.harness import config, files, plotting, report, statistics
+from experiments.harness.report import Section
+from experiments.harness.studies import charts
+from experiments.harness.studies.results import Results
+from experiments.harness.studies.spec import Study
+from experiments.harness.tables import Table
+
+_MOST_PRINTED = 16
+_MOST_MAPS = 6
+_MOST_ANNOTATED = 100
+
+
+def publish(study: Study, results: Results, out: Path) -> str:
+    """Fills `out`, and returns the best cells as text."""
+    rows, summary = [], []
+    for line in study.tables[0].lines:
+        key = line.cell.key
+        labels = line.labels | {name: key[name] for name in key if name != "cell"}
+        labels = {k: v for k, v in labels.items() if not _is_repeated(k, labels)}
+        played = results.rows(line.cell).drop(columns="cell").assign(**line.labels)
+        rows.append(played[list(dict.fromkeys([*line.labels, *played]))])
+        (ms,) = results.measured(line.cell, "ms_per_plan")
+        summary.append(
+            labels
+            | statistics.headline(played)
+            | {
+                "mean steps": float(played["steps"].mean()),
+                "ms per plan": statistics.Shown(ms, ".3g"),
+            }
+        )
+    files.write(out / "episodes.csv", pd.concat(rows).to_csv(index=False))
+
+    (measure,) = statistics.headline(results.episodes)
+    cells = pd.DataFrame(summary)
+    axes = list(cells.columns[: cells.columns.get_loc(measure)])
+    shown = [
+        row
+        | {name: statistics.Shown(row[name], "g") for name in axes if isinstance(row[name], float)}
+        for row in summary
+    ]
+    Table(shown).save(out / "summary")
+    scope = study.settings
+    subtitle = (
+        f"{len(cells)} cells of {scope['eval.episodes']} episodes, on the {scope['eval.split']}"
+        f" split, on {results.origin['device']}. {statistics.intervals(results.episodes)}"
+    )
+    ranked = sorted(shown, key=lambda row: (-statistics.level(row[measure])[0], row["mean steps"]))
+    best = Table(ranked[:_MOST_PRINTED])
+    varied = [name for name in axes if cells[name].nunique() > 1]
+    sections = [
+        Section("best", "The best cells", f"By {measure}, then by fewest steps.", best),
+        *_maps(cells, varied, measure),
+        _against_time(cells, measure),
+        Section("cells", "Every cell", "In the grid's order.", Table(shown), folded=True),
+    ]
+    shutil.rmtree(out / "figures", ignore_errors=True)
+    report.write(out, scope["title"], subtitle, sections, config.flatten(results.origin))
+    files.write_json(out / "summary.json", report.numbers(sections[-1:]) | results.origin)
+    return f"{scope['title']}: the best cells\n\n{best.text()}\n\n{subtitle}"
+
+
+def _is_repeated(name: str, labels: dict[str, Any]) -> bool:
+    """A swept agent or condition has a column of its own already."""
+    return name == "eval.agents" or (name.startswith("env.") and name[4:] in labels)
+
+
+def _maps(cells: pd.DataFrame, axes: list[str], measure: str) -> Iterator[Section]:
+    """A map for each pair of settings, or a curve if only one varies."""
+    if len(axes) == 1:
+        points = [({axes[0]: x}, y) for x, y in zip(cells[axes[0]], cells[measure], strict=True)]
+        figure = charts.curves(points, axes[0], "")
+        yield Section("curve", f"Against {axes[0]}", "With 95% intervals.", figure=figure)
+    if len(axes) < 2:
+        return
+    label = charts.score_label([({}, cells[measure][0])])
+    cells = cells.assign(level=[statistics.level(score)[0] for score in cells[measure]])
+    effect = {name: np.ptp(cells.groupby(name)["level"].mean()) for name in axes}
+    pairs = sorted(
+        itertools.combinations(axes, 2), key=lambda pair: -sum(map(effect.__getitem__, pair))
+    )
+    grids = [
+        cells.pivot_table("level", down, across, sort=False) for down, across in pairs[:_MOST_MAPS]
+    ]
+    low, high = min(grid.min(axis=None) for grid in grids), max(g.max(axis=None) for g in grids)
+    low, high = (0, 100) if measure == "success" else (low, high)
+    figure, panels = plotting.panels(len(grids), (4.0 if len(grids) > 1 else 6.0, 3.4))
+    for panel, grid in zip(panels, grids, strict=True):
+        image = panel.imshow(grid, vmin=low, vmax=high, origin="lower", aspect="auto")
+        for axis, values in ((panel.xaxis, grid.columns), (panel.yaxis, grid.index)):
+            places = range(0, len(values), 1 + len(values) // 12)
+            axis.set_ticks(places, [charts.plain(values[place]) for place in places])
+            axis.set_label_text(values.name)
+        for (y, x), value in np.ndenumerate(grid) if grid.size <= _MOST_ANNOTATED else ():
+            colour = "black" if value > (low + high) / 2 else "white"
+            panel.text(
+                x,
+                y,
+                f"{value:.3g}" if abs(value) < 1000 else f"{value:.0f}",
+                ha="center",
+                va="center",
+                color=colour,
+            )
+    figure.colorbar(image, ax=panels, label=label)
+    caption = (
+        "The pairs of settings that matter most. Each square is a mean over all other settings."
+    )
+    yield Section("heat_maps", "Heat maps", caption, figure=figure)
+
+
+def _against_time(cells: pd.DataFrame, measure: str) -> Section:
+    points = [
+        ({"agent": row["agent"], "ms per plan": float(row["ms per plan"])}, row[measure])
+        for row in cells.to_dict("records")
+    ]
+    caption = (
+        "A point for each cell, with its 95% interval. The time is the median of one decision,"
+        " perception included, one episode at a time. Cells that share a program share a time."
+    )
+    title = f"{measure.capitalize()} against time per plan"
+    return Section("time", title, caption, figure=charts.scatter(points, "ms per plan"))
