@@ -70,11 +70,10 @@ def plan(
         noise = coloured_noise(seeds, settings.samples, settings.noise_exponent)
         candidates, costs = score(cost, constrain, jnp.where(kept, last, mean + std * noise))
         rank = _rank(costs)
-        elite = (rank < settings.elites) & (costs < jnp.inf)
-        count = jnp.minimum(settings.elites, (costs < jnp.inf).sum(dtype=float))
-        weight = elite / count
-        centre = (weight * candidates).sum(-1, keepdims=True)
-        spread = jnp.sqrt((weight * (candidates - centre) ** 2).sum(-1, keepdims=True))
+        elite = jnp.where((rank < settings.elites) & (costs < jnp.inf), 1.0, 0.0)
+        count = elite @ elite
+        centre = (candidates @ elite)[..., None] / count
+        spread = jnp.sqrt(((candidates - centre) ** 2 @ elite)[..., None] / count)
         mean = jnp.where(count > 0, centre, mean)
         std = jnp.where(count > 0, jnp.maximum(spread, settings.min_std), std)
         return (mean, std, candidates, costs, rank < reused), None
@@ -89,10 +88,11 @@ def plan(
 
 def score(cost: CostFn, constrain: Constraint, proposals: Transposed) -> tuple[Transposed, Array]:
     """The allowed form of each proposal, and its cost: infinite where that is not finite."""
-    candidates = constrain(proposals.T)
-    costs = cost(candidates)
-    chex.assert_shape(costs, (len(candidates),))
-    return candidates.T, jnp.where(jnp.isfinite(costs), costs, jnp.inf)
+    # Without the barrier, XLA makes the candidates anew for each of their uses.
+    candidates = jax.lax.optimization_barrier(constrain(proposals.T).T)
+    costs = cost(candidates.T)
+    chex.assert_shape(costs, candidates.shape[-1:])
+    return candidates, jnp.where(jnp.isfinite(costs), costs, jnp.inf)
 
 
 def conclude(actions: Array, candidates: Transposed, costs: Array) -> tuple[State, Info]:

@@ -85,12 +85,17 @@ class WorldModel(nn.Module):
         goal: Array,
     ) -> Float[Array, "samples horizon 2"]:
         """How far each sequence moves the robot: head(z₀) − head(zₖ), for one goal's offset."""
-
-        def offset(model: WorldModel, latent: Array) -> Array:
-            return model.offsets(latent)[..., goal, :]
-
         starts = jnp.broadcast_to(latent, (len(actions), self.latent_size))
-        return offset(self, latent) - self._scan(starts, actions, offset)
+        later = self._scan(starts, actions, lambda model, latent: model.offset(latent, goal))
+        return self.offset(latent, goal) - later
+
+    def offset(self, latent: Float[Array, "... latent"], goal: Array) -> Float[Array, "... 2"]:
+        """One goal's part of `offsets`, in a fraction of the time."""
+        head = self.offset_head.variables["params"]
+        weights, bias = (
+            jnp.reshape(head[name].T, (self.goals, 2, -1)) for name in ("kernel", "bias")
+        )
+        return (latent[..., None, :] * weights[goal]).sum(-1) + bias[goal, :, 0]
 
     def offsets(self, latent: Float[Array, "... latent"]) -> Float[Array, "... goals 2"]:
         return self.offset_head(latent).reshape(*latent.shape[:-1], self.goals, 2)

@@ -46,6 +46,9 @@ class PublishedModel(WorldModel):
         inputs = jnp.concatenate([latent, action / _ACTION_UNIT], axis=-1)
         return self.norm(latent + self.change(inputs))
 
+    def offset(self, latent: Float[Array, "... latent"], goal: Array) -> Float[Array, "... 2"]:
+        return self.offsets(latent)[..., goal, :]
+
     def offsets(self, latent: Float[Array, "... latent"]) -> Float[Array, "... goals 2"]:
         return OFFSET_UNIT_M * self.offset_mlp(latent).reshape(*latent.shape[:-1], self.goals, 2)
 

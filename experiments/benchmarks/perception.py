@@ -26,9 +26,9 @@ _VAL_BATCHES = 16
 def render() -> dict[str, Any]:
     scene = jax.device_get(scenes.sample(split_key("val", 0)))
     ends = [
-        np.append(xy, scenes.ALTITUDE_M) for xy in (scene.start_xy, scenes.hover_points(scene)[0])
+        [*xy.tolist(), scenes.ALTITUDE_M] for xy in (scene.start_xy, scenes.hover_points(scene)[0])
     ]
-    positions = np.linspace(*ends, FRAMES, dtype=np.float32)
+    positions = np.linspace(ends[0], ends[1], FRAMES, dtype=np.float32)
     each = jax.tree.map(lambda leaf: np.stack(FRAMES * [leaf]), scene)
     draw = drivers.sharded()(lambda _, *batches: jax.vmap(camera.view)(*batches))
     inputs = drivers.place(drivers.mesh_for(FRAMES), None, each, positions)

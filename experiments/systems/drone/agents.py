@@ -122,7 +122,7 @@ class Integrator(Oracle):
 class Latent(Integrator):
     """Variant B: as A, but the learned dynamics predict the motion."""
 
-    cpu_batch: ClassVar[int] = 2
+    cpu_batch: ClassVar[int] = 8
 
     def predict(
         self, percept: Percept, commands: cem.Candidates
