@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
-import scipy.stats
+import scipy  # Its `stats` loads on first use, which a demo never makes.
 
 
 @dataclasses.dataclass(frozen=True)
