@@ -14,7 +14,7 @@ from ml_collections import ConfigDict
 
 from experiments.harness import cli, extensions
 from experiments.harness.errors import UserError
-from experiments.harness.schema import Schema, Settings, training_settings
+from experiments.harness.schema import NO_FIELDS, Schema, Settings, training_settings
 
 _MAX_LABEL_CHARACTERS = 80
 
@@ -26,7 +26,7 @@ class Request:
     settings: Settings
     overridden: frozenset[str]
     default_workdir: Path
-    defaults: Settings = dataclasses.field(default_factory=dict)  # Of fields that may be left out.
+    schema: Schema = NO_FIELDS
 
 
 def load(
@@ -73,7 +73,7 @@ def load(
     workdir = Path("runs") / place.with_name(
         label(place.name, training_settings(settings), as_written)
     )
-    return Request(settings, frozenset(overrides), workdir, schema.defaults)
+    return Request(settings, frozenset(overrides), workdir, schema)
 
 
 def label(stem: str, settings: Settings, base: Settings) -> str:

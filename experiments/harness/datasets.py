@@ -25,14 +25,22 @@ def collect(folder: Path, shards: int, make_shard: Callable[[int], Dataset]) -> 
             with files.replacing(paths[index]) as scratch:
                 np.savez(scratch, allow_pickle=False, **parts[index])
             advance(1)
-    return {
-        name: np.concatenate([parts[index][name] for index in range(shards)]) for name in parts[0]
-    }
+    return _joined([parts[index] for index in range(shards)])
+
+
+def read(folder: Path) -> Dataset:
+    """Whatever shards are there."""
+    return _joined(list(map(_read, sorted(folder.glob("[0-9]*.npz")))))
 
 
 def verify(folder: Path) -> None:
     for path in sorted(folder.glob("[0-9]*.npz")):
         _read(path)
+
+
+def _joined(parts: list[Dataset]) -> Dataset:
+    names = parts[0] if parts else ()
+    return {name: np.concatenate([part[name] for part in parts]) for name in names}
 
 
 def _read(path: Path) -> Dataset:

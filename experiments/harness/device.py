@@ -28,17 +28,22 @@ def prepare() -> None:
     At our sizes, cores that each take a share of the slots are far faster than cores that share
     each operation.
     """
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update(
-            "jax_compilation_cache_dir", str(platformdirs.user_cache_path("cascade-wm") / "jax")
-        )
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+    cache_compilations()
     # Handing a call to another thread costs as much as a small plan.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     forced = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
     if not forced and jax.config.values["jax_num_cpu_devices"] < 0:
         with contextlib.suppress(RuntimeError):  # A caller has started JAX already.
             jax.config.update("jax_num_cpu_devices", min(len(workers.cores()), _MOST_CPU_DEVICES))
+
+
+def cache_compilations() -> None:
+    """In a folder of the user's own, unless JAX was given another."""
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        jax.config.update(
+            "jax_compilation_cache_dir", str(platformdirs.user_cache_path("cascade-wm") / "jax")
+        )
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 
 
 def describe() -> str:

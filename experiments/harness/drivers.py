@@ -171,10 +171,16 @@ def _shapes(agents: Variants, slots: int) -> _Players:
 
 
 def _zeros(mesh: Mesh, shapes: Any) -> Any:
-    def zeros() -> Any:
-        return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
+    leaves, structure = jax.tree.flatten(shapes)
+    return structure.unflatten(_zeros_like(mesh, tuple(leaves))())
 
-    return jax.jit(zeros, out_shardings=NamedSharding(mesh, _BY_SLOT))()
+
+@functools.cache
+def _zeros_like(mesh: Mesh, leaves: tuple[Any, ...]) -> Callable[[], list[Array]]:
+    def zeros() -> list[Array]:
+        return [jnp.zeros(leaf.shape, leaf.dtype) for leaf in leaves]
+
+    return jax.jit(zeros, out_shardings=NamedSharding(mesh, _BY_SLOT))
 
 
 def _new_players(agents: Variants, key: PRNGKeyArray, seating: Seating) -> _Players:

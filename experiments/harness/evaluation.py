@@ -54,6 +54,7 @@ def evaluate(system: System, run: Run, params: Params, out: Path) -> str:
             f"{_describe(run)} {statistics.intervals(rows)}",
             result_table(system, rows).text(),
             outcome_table(rows).text(),
+            f"episodes: {out / 'episodes.csv'}",
         ]
     )
 
@@ -107,7 +108,7 @@ def _write_results(
     sections = [
         report.Section("results", "Results", statistics.intervals(rows), results),
         report.Section("outcomes", "Outcomes", "How the episodes ended.", outcomes),
-        *system.sections(nest(run.settings), params),
+        *system.sections(run, params),
         *report.training_curves(metrics.read(run.folder)),
     ]
     subtitle = f"Run {run.folder.resolve().name}, scored on {device.describe()}. {_describe(run)}"

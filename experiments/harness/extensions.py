@@ -46,7 +46,10 @@ class Function:
             return self.found(*arguments)
 
 
-def resolve(reference: str, built_in: Mapping[str, Any]) -> Any:
+def resolve(reference: Any, built_in: Mapping[str, Any]) -> Any:
+    """The function that a field names. From Python, the field may hold the function itself."""
+    if callable(reference):
+        return reference
     if reference in built_in:
         return built_in[reference]
     place, _, name = reference.rpartition(":")

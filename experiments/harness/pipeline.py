@@ -15,13 +15,14 @@ from experiments.harness.train_loop import Params
 
 def train(system: System, run: Run) -> None:
     """Does whatever the run still lacks, and prints its result."""
+    described = device.start()
     check_playable(system, run.settings)
-    run.record(device.start())
+    run.record(described)
     print(f"run: {run.folder}", flush=True)
     params, out = fit(system, run), run.eval_folder()
-    results = evaluation.evaluate(system, run, params, out)
+    results = _score(system, run, params, out)
     files.write(run.report_path, (out / "report.html").read_bytes())
-    print(f"\n{results}\n\nepisodes: {out / 'episodes.csv'}\nreport: {run.report_path}")
+    print(f"\n{results}\nreport: {run.report_path}")
 
 
 def fit(system: System, run: Run, only: Container[str] | None = None) -> Params:
@@ -55,12 +56,13 @@ def load_params(system: System, run: Run) -> Params:
 
 
 def evaluate(system: System, run: Run, out: Path | None) -> None:
-    check_playable(system, run.settings)
     device.start()
+    if not system.offline:
+        check_playable(system, run.settings)
     params, out = load_params(system, run), out or run.eval_folder()
     out.mkdir(parents=True, exist_ok=True)
-    results = evaluation.evaluate(system, run, params, out)
-    print(f"\n{results}\n\nepisodes: {out / 'episodes.csv'}\nreport: {out / 'report.html'}")
+    results = _score(system, run, params, out)
+    print(f"\n{results}\nreport: {out / 'report.html'}")
 
 
 def demo(system: System, run: Run, request: DemoRequest, out: Path) -> None:
@@ -73,8 +75,17 @@ def demo(system: System, run: Run, request: DemoRequest, out: Path) -> None:
 
 def check_playable(system: System, settings: Settings) -> None:
     """Making an environment or an agent refuses a bad one, which must precede any long work."""
+    if system.offline:
+        system.offline.check(nest(settings))
+        return
     for condition in system.schema.each_condition(settings):
         config = nest(settings | condition)
         system.environment(config)
         for name in eval_agents(config):
             system.agent(name, config, {})
+
+
+def _score(system: System, run: Run, params: Params, out: Path) -> str:
+    if system.offline:
+        return system.offline.evaluate(run, params, out)
+    return evaluation.evaluate(system, run, params, out)

@@ -13,7 +13,7 @@ import filelock
 
 from experiments.harness import config, files, provenance
 from experiments.harness.errors import UserError
-from experiments.harness.schema import Settings, training_settings
+from experiments.harness.schema import NO_FIELDS, Schema, Settings, training_settings
 
 FORMAT_VERSION = 1
 # All that a run writes. The manifest is last, so a run being moved aside is a run until the end.
@@ -38,7 +38,11 @@ class Run:
 
     folder: Path
     settings: Settings
-    defaults: Settings = dataclasses.field(default_factory=dict)  # For what its record lacks.
+    schema: Schema = NO_FIELDS
+
+    @property
+    def config(self) -> Any:
+        return config.nest(self.settings)
 
     @property
     def manifest_path(self) -> Path:
@@ -82,7 +86,7 @@ class Run:
         return manifest
 
     def recorded_settings(self) -> Settings:
-        return self.defaults | config.flatten(self.manifest()["config"])
+        return self.schema.defaults | config.flatten(self.manifest()["config"])
 
     def source_hashes(self) -> list[str]:
         """The source that began the run, then each that resumed it."""
@@ -93,10 +97,8 @@ class Run:
         """Writes the manifest of a new run, or adds today's source to that of a resumed one."""
         today = provenance.today() | {"device": device}
         if not self.manifest_path.exists():
-            settings = config.nest(self.settings).to_dict()
-            files.write_json(
-                self.manifest_path, {"format_version": FORMAT_VERSION, "config": settings, **today}
-            )
+            made = {"config": self.config.to_dict(), "inputs": self.schema.inputs(self.settings)}
+            files.write_json(self.manifest_path, {"format_version": FORMAT_VERSION} | made | today)
         elif self.source_hashes()[-1] != today["source_hash"]:
             manifest = self.manifest()
             manifest.setdefault("resumed_with", []).append(today)
@@ -110,7 +112,7 @@ def open_for_training(
     """Locks the folder, having checked that training there would mix up or lose nothing."""
     if resume and restart:
         raise UserError("--resume keeps the old run and --restart moves it aside. Choose one.")
-    run = Run(workdir or request.default_workdir, request.settings, request.defaults)
+    run = Run(workdir or request.default_workdir, request.settings, request.schema)
     if run.folder.is_file():
         raise UserError(f"{run.folder} is a file. Give a folder as --workdir.")
     run.folder.mkdir(parents=True, exist_ok=True)
@@ -130,7 +132,7 @@ def open_for_training(
 
 def open_trained(request: config.Request, workdir: Path | None) -> Run:
     """Opens a run to use its models. A named workdir supplies the training settings."""
-    run = Run(workdir or request.default_workdir, request.settings, request.defaults)
+    run = Run(workdir or request.default_workdir, request.settings, request.schema)
     if not run.manifest_path.is_file():
         raise UserError(f"No trained run in {run.folder}. {HOW_TO_TRAIN}")
     asked = training_settings(request.settings)
@@ -160,6 +162,11 @@ def _check_trainable(run: Run, resume: bool, restart: bool) -> None:
         return
     fix = "Use another --workdir, or --restart to move the old run aside."
     _refuse_conflicts(run, training_settings(run.settings), fix)
+    if not resume and run.manifest().get("inputs", {}) != run.schema.inputs(run.settings):
+        raise UserError(
+            f"The files that {run.folder} was trained from have changed. Pass --resume to keep its"
+            " data and checkpoints, or --restart to move it aside and train afresh."
+        )
     if source_hash != provenance.source_hash() and not resume:
         raise UserError(
             f"The source has changed since {run.folder} was made."

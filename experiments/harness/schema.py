@@ -89,10 +89,18 @@ SHARED_FIELDS: dict[str, Field] = {
 }
 
 
+def _no_inputs(settings: Settings) -> dict[str, str]:
+    return {}
+
+
+def _anything_goes(settings: Settings) -> None:
+    pass
+
+
 @dataclasses.dataclass(frozen=True)
 class Schema:
     fields: Mapping[str, Field]
-    check_together: Callable[[Settings], None] = lambda settings: None  # Refuses clashing values.
+    check_together: Callable[[Settings], None] = _anything_goes  # Refuses clashing values.
     # The training stages that each agent needs.
     agents: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
     conditions: tuple[str, ...] = ()  # Fields whose listed values each get a row of results.
@@ -102,6 +110,13 @@ class Schema:
     toy: Settings = dataclasses.field(default_factory=dict)  # A quick run's upper limits.
     # The values of fields that a config, or a run's record, may leave out.
     defaults: Settings = dataclasses.field(default_factory=dict)
+    # A fingerprint of each outside file that training reads.
+    inputs: Callable[[Settings], dict[str, str]] = _no_inputs
+
+    @property
+    def main_agent(self) -> str:
+        """The first of `agents`."""
+        return next(iter(self.agents))
 
     def own_code(self, settings: Settings) -> dict[str, str]:
         """A fingerprint of each file of the user's that the settings refer to."""
@@ -127,6 +142,9 @@ class Schema:
             return self.fields[name](value)
         except ValueError as error:
             raise UserError(f"Bad value {value!r} for {name} {origin}: it {error}.") from None
+
+
+NO_FIELDS = Schema({})
 
 
 def labels_of(condition: Settings) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,6 +12,7 @@ from ml_collections import ConfigDict
 from envs.protocol import Agent, Environment, split_key
 from experiments.harness.datasets import Dataset
 from experiments.harness.report import Section
+from experiments.harness.run_folder import Run
 from experiments.harness.schema import Schema
 from experiments.harness.train_loop import AnyStage, Params
 
@@ -31,24 +33,36 @@ class Demo:
     gif: bytes
 
 
+def _successes(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.set_index("episode")[["success"]].dropna()
+
+
 @dataclasses.dataclass(frozen=True)
+class Offline:
+    """What takes the place of episodes, for a system that has no environment."""
+
+    check: Callable[[ConfigDict], Any]  # Refuses bad data before a run is begun.
+    evaluate: Callable[[Run, Params, Path], str]  # Fills the folder, and returns what to print.
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class System:
     title: str
     schema: Schema
-    shards: Callable[[ConfigDict], int]
-    collect: Callable[[ConfigDict, int], Dataset]
+    shards: Callable[[ConfigDict], int] = lambda config: 0
+    collect: Callable[[ConfigDict, int], Dataset] = lambda config, shard: {}
     stages: Callable[[ConfigDict], Sequence[AnyStage]]
+    model: Callable[[ConfigDict, Params], Any]  # What `api` hands to users.
     environment: Callable[[ConfigDict], Environment]
     agent: Callable[[str, ConfigDict, Params], Agent]  # Uses no parameter until it acts.
-    columns: Callable[[pd.DataFrame], dict[str, Any]]  # Of the result table, from one agent's rows.
-    sections: Callable[[ConfigDict, Params], Iterable[Section]]  # Of the report.
+    columns: Callable[[pd.DataFrame], dict[str, Any]] = lambda rows: {}  # Of the result table.
+    sections: Callable[[Run, Params], Iterable[Section]] = lambda run, params: ()  # Of the report.
     demo: Callable[[ConfigDict, Params, DemoRequest], Demo]
     # Independent yes-or-no outcomes for statistical tests: a column a measure, a row a scene.
-    trials: Callable[[pd.DataFrame], pd.DataFrame] = lambda rows: rows.set_index("episode")[
-        ["success"]
-    ]
+    trials: Callable[[pd.DataFrame], pd.DataFrame] = _successes
     # Each of the schema's diagnostics: its label columns, and a `value`.
     diagnose: Callable[[ConfigDict, Params], dict[str, pd.DataFrame]] = lambda config, params: {}
+    offline: Offline | None = None
 
 
 def eval_key(config: ConfigDict) -> PRNGKeyArray:

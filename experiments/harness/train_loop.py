@@ -5,7 +5,7 @@ import functools
 import time
 import zlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import jax
 import numpy as np
@@ -25,12 +25,25 @@ Params = dict[str, Any]
 _STEPS_PER_ROW = 25
 
 
+class AnyStage(Protocol):
+    """Something that leaves parameters in the checkpoint `name`/`steps`."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def steps(self) -> int: ...
+
+    def train(self, run: Run, dataset: Callable[[], Dataset], earlier: Params) -> None: ...
+
+
 @dataclasses.dataclass(frozen=True)
 class Stage:
     """One model to fit.
 
     `prepare` turns the dataset and the earlier stages' parameters into this stage's data. `loss`
     takes (parameters, that data, a key), draws its own batch, and returns (loss, named terms).
+    `adapt` sets those parameters that are statistics of that data, and not trained.
     """
 
     name: str
@@ -39,6 +52,7 @@ class Stage:
     init: Callable[[PRNGKeyArray], Any]
     prepare: Callable[[Dataset, Params], Any]
     loss: Callable[[Any, Any, PRNGKeyArray], tuple[Array, dict[str, Array]]]
+    adapt: Callable[[Any, Any], Any] = lambda params, data: params
 
     def train(self, run: Run, dataset: Callable[[], Dataset], earlier: Params) -> None:
         fit(run, self, self.prepare(dataset(), earlier))
@@ -46,22 +60,26 @@ class Stage:
 
 @dataclasses.dataclass(frozen=True)
 class Calibration:
-    """Parameters that are chosen outright, from the earlier stages', and not by gradient steps."""
+    """Parameters that are chosen outright, from the dataset and the earlier stages'."""
 
     name: str
-    choose: Callable[[Params], Any]
+    choose: Callable[[Callable[[], Dataset], Params], Any]
     steps: int = 1
 
     def train(self, run: Run, dataset: Callable[[], Dataset], earlier: Params) -> None:
         started, folder = time.monotonic(), run.checkpoint_folder(self.name)
-        checkpoints.save(folder, self.steps, self.choose(earlier), (), time.monotonic() - started)
+        checkpoints.save(
+            folder, self.steps, self.choose(dataset, earlier), (), time.monotonic() - started
+        )
 
 
-AnyStage = Stage | Calibration
+def muon(
+    learning_rate: float, steps: int, weight_decay: float = 0.02, repeated: bool = False
+) -> optax.GradientTransformation:
+    """Muon (Adam for the vectors), with a short warm-up and a linear decay to zero.
 
-
-def muon(learning_rate: float, steps: int) -> optax.GradientTransformation:
-    """Muon (Adam for the vectors), with a short warm-up and a linear decay to zero."""
+    If `repeated`, that schedule starts again every `steps`. A stack of matrices is an ensemble's.
+    """
     warm_up = min(50, steps // 4)
     schedule = optax.join_schedules(
         [
@@ -70,8 +88,19 @@ def muon(learning_rate: float, steps: int) -> optax.GradientTransformation:
         ],
         [warm_up],
     )
+
+    def matrix_axes(leaf: Array) -> Any:
+        axes = optax.contrib.MuonDimensionNumbers(leaf.ndim - 2, leaf.ndim - 1)
+        return axes if leaf.ndim in (2, 3) else None
+
     return optax.contrib.muon(
-        schedule, beta=0.9, weight_decay=0.02, ns_steps=3, preconditioning="aol", consistent_rms=0.2
+        (lambda step: schedule(step % steps)) if repeated else schedule,
+        beta=0.9,
+        weight_decay=weight_decay,
+        ns_steps=3,
+        preconditioning="aol",
+        consistent_rms=0.2,
+        muon_weight_dimension_numbers=functools.partial(jax.tree.map, matrix_axes),
     )
 
 
@@ -87,8 +116,9 @@ def trained_params(run: Run, stage: AnyStage) -> Any:
     return checkpoints.restore(run.checkpoint_folder(stage.name), stage.steps)[0]
 
 
-def fit(run: Run, stage: Stage, data: Any) -> None:
-    """Trains the stage from its last checkpoint to its last step."""
+def fit(run: Run, stage: Stage, data: Any, until: int | None = None) -> None:
+    """Trains the stage from its last checkpoint to the given step, or to its last."""
+    last = until or stage.steps
     folder, every = run.checkpoint_folder(stage.name), run.settings["train.checkpoint_every"]
     stage_key = jax.random.fold_in(
         split_key("train", run.settings["seed"]), zlib.crc32(stage.name.encode())
@@ -100,14 +130,14 @@ def fit(run: Run, stage: Stage, data: Any) -> None:
         params, leaves = checkpoints.restore(folder, done)
         optimiser_state = jax.tree.unflatten(jax.tree.structure(optimiser_state), leaves)
         started -= checkpoints.training_seconds(folder)
-    state, data = jax.device_put(((params, optimiser_state), data))
+    state, data = jax.device_put(((stage.adapt(params, data), optimiser_state), data))
 
     rows, pending = [], []
     with progress(f"training {stage.name}", stage.steps, "steps", done) as advance:
-        for step in range(done + 1, stage.steps + 1):
+        for step in range(done + 1, last + 1):
             state, terms = _train_step(stage, state, data, key, step)
             pending.append(terms)
-            saving = step % every == 0 or step == stage.steps
+            saving = step % every == 0 or step == last
             if saving or step % _STEPS_PER_ROW == 0:
                 rows.append(_summarise(stage, step, jax.device_get(pending)))
                 advance(len(pending))

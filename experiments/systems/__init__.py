@@ -9,7 +9,7 @@ from experiments.harness.schema import Schema
 if TYPE_CHECKING:
     from experiments.harness.system import System
 
-NAMES = ("drone", "drone.cloning", "push")
+NAMES = ("drone", "drone.cloning", "push", "generic", "generic.logs")
 
 
 def schema(name: str) -> Schema:

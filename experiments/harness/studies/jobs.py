@@ -53,7 +53,7 @@ class Job:
 
     @property
     def config(self) -> Any:
-        return config.nest(self.run.settings)
+        return self.run.config
 
     @property
     def stages(self) -> list[AnyStage]:
@@ -100,7 +100,7 @@ def jobs_of(
         for cell in (line.cell for line in table.lines):
             for index, (seed, numbers) in enumerate(cell.deal().items()):
                 settings, key = cell.settings | {"seed": seed}, cell.key | {"seed": seed}
-                run = _run_for(study, folder, Run(folder, settings, cell.schema.defaults))
+                run = _run_for(study, folder, Run(folder, settings, cell.schema))
                 slots = min(settings["eval.batch_size"], study.pooled * settings["eval.episodes"])
                 origin = [
                     settings | {"eval.batch_size": slots, "eval.episodes": None},
@@ -120,7 +120,7 @@ def jobs_of(
 
 def train(job: Job, stages: set[str], others: list[Run]) -> None:
     """Trains those stages of the job's run, on data copied from any other that has the same."""
-    request = config.Request(job.run.settings, frozenset(), job.run.folder, job.run.defaults)
+    request = config.Request(job.run.settings, frozenset(), job.run.folder, job.run.schema)
     with run_folder.open_for_training(request, None, resume=True) as run:
         run.record(device.describe())
         alike = (other for other in others if _data(other.settings) == _data(run.settings))

@@ -12,7 +12,7 @@ from experiments.harness.schema import (
 )
 
 _LEARNED = ("world_model", "selector")
-AGENTS = {"integrator": _LEARNED, "latent": _LEARNED, "oracle": (), "expert": (), "random": ()}
+AGENTS = {"latent": _LEARNED, "integrator": _LEARNED, "oracle": (), "expert": (), "random": ()}
 FLIGHT_FIELDS: dict[str, Field] = {
     "data.flights": Number(int, 8, 10**6),
     "data.scenes": Number(int, 0, 10**6),

@@ -7,6 +7,7 @@ import pandas as pd
 from experiments.harness.statistics import Rate
 from experiments.harness.system import System
 from experiments.systems.push import agents, data, demo, fields, figures, tasks, training
+from experiments.systems.push.models import Models
 
 
 def _columns(rows: pd.DataFrame) -> dict[str, Any]:
@@ -26,9 +27,10 @@ SYSTEM = System(
     shards=data.shards,
     collect=data.collect,
     stages=training.stages,
+    model=Models.of,
     environment=tasks.environment,
     agent=agents.make,
     columns=_columns,
-    sections=figures.sections,
+    sections=lambda run, params: figures.sections(run.config, params),
     demo=demo.demo,
 )

@@ -1,6 +1,7 @@
 """The cloned drone, as the harness sees it."""
 
 import dataclasses
+import functools
 
 from ml_collections import ConfigDict
 
@@ -9,6 +10,7 @@ from experiments.harness.system import Demo, DemoRequest
 from experiments.harness.train_loop import Params
 from experiments.systems.drone import demo, figures, system
 from experiments.systems.drone.cloning import agents, fields, training
+from wm.cloning import Policy
 
 
 def _demo(config: ConfigDict, params: Params, request: DemoRequest) -> Demo:
@@ -25,7 +27,8 @@ SYSTEM = dataclasses.replace(
     title="The drone, end to end: behaviour cloning",
     schema=fields.SCHEMA,
     stages=training.stages,
+    model=lambda config, params: functools.partial(agents.predict, Policy(**config.model), params),
     agent=agents.make,
-    sections=lambda config, params: figures.flights(config, params, agents.make),
+    sections=lambda run, params: figures.flights(run.config, params, agents.make),
     demo=_demo,
 )

@@ -67,7 +67,7 @@ def _policy_stage(config: ConfigDict) -> Stage:
 
 
 def _threshold_stage(config: ConfigDict) -> Calibration:
-    def choose(earlier: Params) -> Any:
+    def choose(dataset: Any, earlier: Params) -> Any:
         """The threshold under which most val flights succeed."""
         key, count = split_key("val", config.seed), config.train.threshold_episodes
 

@@ -1,0 +1,1 @@
+"""Adapters to and from the environments of Gymnasium and Brax."""

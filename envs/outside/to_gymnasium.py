@@ -1,0 +1,58 @@
+"""One of our environments as a Gymnasium environment."""
+
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import jax
+import numpy as np
+
+from envs.protocol import Environment
+
+
+class AsGymnasium(gymnasium.Env):
+    """One slot. Observations are a dict of the leaves of ours, by their last names.
+
+    Gymnasium's actions lie in −1..1, and `scale` turns them into ours.
+    """
+
+    def __init__(
+        self,
+        env: Environment,
+        observation_space: gymnasium.spaces.Dict,
+        action_shape: tuple[int, ...],
+        scale: Callable[[np.ndarray], np.ndarray],
+    ) -> None:
+        self._seen = self.observation_space = observation_space
+        self.action_space = gymnasium.spaces.Box(-1, 1, action_shape, np.float32)
+        self._outcomes, self._scale, self._state = env.outcomes, scale, env.init(1)
+        self._reset, self._step, self._observe = (
+            jax.jit(method) if env.compiled else method
+            for method in (env.reset, env.step, env.observe)
+        )
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        super().reset(seed=seed)
+        root, episode = self.np_random.integers(2**31, size=(2, 1), dtype=np.int32)
+        self._state = self._reset(self._state, np.ones(1, bool), episode, jax.random.key(root[0]))
+        return self._observation(), {}
+
+    def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
+        scaled = self._scale(np.clip(np.asarray(action, np.float32), -1, 1))
+        self._state, status = self._step(self._state, scaled[None].astype(np.float32))
+        status = jax.tree.map(lambda leaf: leaf.item(), jax.device_get(status))
+        info = dict(status.metrics)
+        if status.terminated or status.truncated:
+            outcome = self._outcomes[status.outcome]
+            info |= {"outcome": outcome, "is_success": outcome == "success"}
+        return self._observation(), status.reward, status.terminated, status.truncated, info
+
+    def _observation(self) -> dict[str, Any]:
+        leaves = jax.tree.leaves_with_path(self._observe(self._state))
+        named = {jax.tree_util.keystr(path[-1:], simple=True): leaf for path, leaf in leaves}
+        return {
+            name: np.array(np.asarray(named[name])[0], space.dtype)[()]
+            for name, space in self._seen.items()
+        }

@@ -1,0 +1,114 @@
+"""The public way to use a trained run from Python. docs/own.md has examples.
+
+run = api.load("runs/gym")
+agent = run.agent(cost=my_cost)
+action = agent(observation)
+"""
+
+import dataclasses
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from envs.protocol import Decision
+from experiments import systems
+from experiments.harness import cli, config, device, run_folder, train_loop
+from experiments.harness.errors import UserError
+from experiments.harness.run_folder import Run
+from experiments.harness.schema import Settings, training_settings
+from experiments.harness.system import System
+from experiments.harness.train_loop import Params
+
+__all__ = ["Controller", "TrainedRun", "UserError", "load"]
+
+
+class Controller:
+    """An agent for a control loop of your own. It remembers its last plan until `reset`."""
+
+    def __init__(self, make: Callable[..., Any], params: Params, seed: int) -> None:
+        def decide(params: Params, carry: Any, observation: Any, extras: Any) -> Any:
+            memory, key = carry
+            key, now = jax.random.split(key)
+            memory, decision = make(params, *extras).act(memory, observation, now)
+            return (memory, key), decision
+
+        self._init, self._decide = jax.jit(make(params).init), device.jit(decide)
+        self._params, self.decision = jax.device_put(params), None
+        self.reset(seed)
+
+    decision: Decision | None  # The last one, with what the agent had in mind.
+
+    def reset(self, seed: int = 0) -> None:
+        """Call it at the start of each episode."""
+        init_key, key = jax.random.split(jax.random.key(seed))
+        self._carry = self._init(init_key), key
+
+    def __call__(self, observation: Any, *extras: Any) -> np.ndarray:
+        """The next action. `extras`, such as a goal, follow the cost function's own arguments."""
+        observation = (
+            np.asarray(observation) if isinstance(observation, list | tuple) else observation
+        )
+        self._carry, decision = self._decide(self._params, self._carry, observation, extras)
+        self.decision = decision
+        return np.asarray(decision.action)
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainedRun:
+    system: System
+    settings: Settings
+    params: Params = dataclasses.field(repr=False)
+
+    @property
+    def config(self) -> ConfigDict:
+        return config.nest(self.settings)
+
+    @property
+    def model(self) -> Any:
+        """The world model, bound to its parameters."""
+        return self.system.model(self.config, self.params)
+
+    def agent(
+        self, name: str | None = None, *, cost: Callable[..., Any] | None = None, seed: int = 0
+    ) -> Controller:
+        """By default, the agent that plans through the model."""
+        schema = self.system.schema
+        name = schema.parse("eval.agents", name or schema.main_agent, "as an agent's name")
+        if not set(schema.agents.get(name, [None])) <= self.params.keys():
+            raise UserError(f"This run has not trained what the agent {name!r} needs.")
+        if cost and "planner.cost" not in self.settings:
+            raise UserError("This system's agents do not plan, so they take no cost.")
+
+        def make(params: Params, *extras: Any) -> Any:
+            own = {"planner.cost": lambda *given: cost(*given, *extras)} if cost else {}
+            return self.system.agent(name, config.nest(self.settings | own), params)
+
+        return Controller(make, self.params, seed)
+
+
+def load(workdir: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> TrainedRun:
+    """Opens a run folder. `overrides` are dotted fields, such as {"planner.samples": 256}."""
+    folder = cli.path(os.fspath(workdir) or ".")
+    assert folder
+    if not Run(folder, {}).manifest_path.is_file():
+        raise UserError(f"No trained run in {folder}. {run_folder.HOW_TO_TRAIN}")
+    schema = systems.schema(Run(folder, {}).recorded_settings()["system"])
+    asked = {
+        name: schema.parse(name, value, "in the overrides")
+        for name, value in (overrides or {}).items()
+    }
+    if fixed := list(training_settings(asked)):
+        raise UserError(f"{fixed[0]} is a training setting, which only a new run can change.")
+    run = Run(folder, Run(folder, {}, schema).recorded_settings() | asked, schema)
+    schema.check_together(run.settings | {"eval.batch_size": 1})
+    device.cache_compilations()
+    system = systems.load(run.settings["system"])
+    finished = [each for each in system.stages(run.config) if train_loop.is_finished(run, each)]
+    params = {stage.name: train_loop.trained_params(run, stage) for stage in finished}
+    if not any(needs and set(needs) <= params.keys() for needs in schema.agents.values()):
+        raise UserError(f"Training in {folder} has not finished. {run_folder.HOW_TO_TRAIN}")
+    return TrainedRun(system, run.settings, params)

@@ -1,0 +1,1 @@
+"""A probabilistic ensemble and a planner, for environments and logs that users bring."""

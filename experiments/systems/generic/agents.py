@@ -1,0 +1,103 @@
+"""The planner through the ensemble, and a random floor. Both act in the robot's own units."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Float, PRNGKeyArray
+from ml_collections import ConfigDict
+
+from envs.protocol import Agent, Decision, Program
+from experiments.harness import extensions
+from planners import cem, returns
+from planners.search import PLANNERS, Search, fill
+from wm.ensemble import standardised
+from wm.guide import Guide
+from wm.vector_dynamics import VectorDynamics
+
+
+class Random(Program):
+    privileged: ClassVar[bool] = False
+
+    low: Float[Any, " action"]
+    high: Float[Any, " action"]
+
+    def init(self, key: PRNGKeyArray) -> Any:
+        return None
+
+    def act(self, memory: Any, observation: Array, key: PRNGKeyArray) -> tuple[Any, Decision]:
+        return None, Decision(
+            action=self.scaled(jax.random.uniform(key, self.low.shape, float, -1))
+        )
+
+    def scaled(self, action: Array) -> Array:
+        """From −1..1 to the bounds."""
+        return self.low + (self.high - self.low) * (action + 1) / 2
+
+
+class Planner(Random):
+    """Searches in −1..1, for corrections to its guide's actions if it has one.
+
+    `step_cost`, if given, takes the place of the learned reward.
+    """
+
+    cpu_batch: ClassVar[int] = 1
+
+    model: VectorDynamics
+    guide: Any
+    search: Search
+    weighing: returns.Settings
+    step_cost: Callable[..., Array] | None = struct.field(pytree_node=False)
+
+    def action(self, state: Array, planned: Array) -> Array:
+        if self.guide is not None:
+            seen = standardised(self.model.variables["scales"], state)
+            planned += Guide(len(self.low)).bind({"params": self.guide})(seen)
+        return self.scaled(jnp.clip(planned, -1, 1))
+
+    def cost(self, state: Array, key: PRNGKeyArray, plans: cem.Candidates) -> Array:
+        path = self.model.imagine(state, plans, key, self.action)
+        costs = -path.reward
+        if self.step_cost:
+            each = jnp.vectorize(self.step_cost, signature="(s),(a),(s)->()")
+            costs = each(path.state, path.action, path.next_state)
+        return returns.cautious_cost(self.weighing, costs, path.termination)
+
+    def init(self, key: PRNGKeyArray) -> cem.State:
+        return self.search.init(len(self.low))
+
+    def act(
+        self, memory: cem.State, observation: Array, key: PRNGKeyArray
+    ) -> tuple[cem.State, Decision]:
+        noise_key, search_key = jax.random.split(key)
+        reach = 1 if self.guide is None else 2  # Enough to overrule the guide.
+        memory, found = self.search.plan(
+            functools.partial(self.cost, observation, noise_key),
+            memory,
+            search_key,
+            lambda plans: jnp.clip(plans, -reach, reach),
+        )
+        # With no plan, the safe action is the allowed one nearest to zero.
+        action = jnp.where(found.failed, 0, self.action(observation, found.actions[0]))
+        return memory, Decision(
+            action=jnp.clip(action, self.low, self.high), planner_failed=found.failed
+        )
+
+
+def make(name: str, config: ConfigDict, model: VectorDynamics, low: Any, high: Any) -> Agent:
+    bounds, planner = (np.asarray(bound, np.float32) for bound in (low, high)), config.planner
+    if name == "random":
+        return Random(*bounds)
+    step_cost = extensions.resolve(planner.cost, {"default": None})
+    return Planner(
+        *bounds,
+        model.replace(ensemble=model.ensemble.clone(precision=planner.precision)),
+        None if step_cost else (model.variables or {}).get("guide"),  # It serves the reward alone.
+        Search.of(extensions.resolve(planner.name, PLANNERS), planner),
+        fill(returns.Settings, planner),
+        step_cost,
+    )

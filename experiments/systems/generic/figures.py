@@ -1,0 +1,72 @@
+"""The report's learning curve, and the animation of one episode."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from experiments.harness import datasets, plotting, runner
+from experiments.harness.errors import UserError
+from experiments.harness.report import Section
+from experiments.harness.run_folder import Run
+from experiments.harness.system import Demo, DemoRequest, eval_key, eval_slots
+from experiments.harness.train_loop import Params
+from experiments.systems.generic import online, tasks
+
+_MOST_FRAMES = 80
+_MOST_NAMED = 10
+
+
+def sections(run: Run, params: Params) -> Iterator[Section]:
+    if not (data := datasets.read(run.data_folder)):
+        return
+    ends = np.flatnonzero(data["last"])
+    totals, cut = np.diff(np.cumsum(data["reward"])[ends], prepend=0), data["cut"][ends]
+    figure, (panel,) = plotting.panels(1, (7.0, 3.4))
+    panel.plot(ends[~cut] + 1, totals[~cut], "o", markersize=4, label="whole episode")
+    if cut.any():
+        style = {"markersize": 4, "fillstyle": "none", "label": "cut short by the end of a round"}
+        panel.plot(ends[cut] + 1, totals[cut], "s", **style)
+        panel.legend(frameon=False)
+    panel.set(xlabel="environment steps", ylabel="return", xlim=(0, None))
+    panel.grid(alpha=0.3)
+    caption = (
+        "Each episode of training. The first round acts at random, and the rest by the planner."
+    )
+    yield Section("learning", "Return against environment steps", caption, figure=figure)
+
+
+def demo(config: ConfigDict, params: Params, request: DemoRequest) -> Demo:
+    """Observations, actions and return as they unfold, which needs no renderer."""
+    if request.say is not None or request.scene is not None:
+        raise UserError("--say and --scene are the drone's. Give this system --episode.")
+    name, episode = request.agent or "planner", request.episode or 0
+    env, agent = tasks.environment(config), online.agent(name, config, params)
+    ((row, ticks),) = runner.record(env, agent, eval_key(config), [episode], eval_slots(config))
+    traces = {
+        "observation": ticks.after,
+        "action": ticks.decision.action,
+        "return so far": ticks.status.reward.cumsum()[:, None],
+    }
+    figure, panels = plotting.panels(len(traces), (8.0, 1.8), per_row=1)
+    figure.set_dpi(80)
+    figure.suptitle(f"{name} in {config.data.env_id}, episode {episode}", parse_math=False)
+    lines = []
+    for panel, (label, values) in zip(panels, traces.items(), strict=True):
+        own = panel.plot(values, linewidth=1)
+        lines += zip(own, values.T, strict=True)
+        panel.set(ylabel=label, xlim=(0, len(values)), ylim=panel.get_ylim())
+        if 1 < len(own) <= _MOST_NAMED:
+            panel.legend(
+                own, range(len(own)), ncols=2, fontsize="small", loc=(1.01, 0), frameon=False
+            )
+    panels[-1].set_xlabel("step")
+    ends = np.linspace(1, row["steps"], min(row["steps"], _MOST_FRAMES)).astype(int)
+
+    def update(frame: int) -> None:
+        for line, values in lines:
+            line.set_data(range(ends[frame]), values[: ends[frame]])
+
+    gif = plotting.animate(figure, [line for line, _ in lines], update, len(ends), 0.06)
+    facts = {"agent": name, "episode": episode, "outcome": row["outcome"], "steps": row["steps"]}
+    return Demo(facts | {"return": f"{row['return']:.2f}"}, gif)

@@ -1,0 +1,1 @@
+"""The same model, trained offline from logs."""

@@ -1,0 +1,100 @@
+"""What scoring a log leaves: predictions.csv, the tables and the report."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from experiments.harness import datasets, device, files, metrics, plotting, provenance, report
+from experiments.harness.errors import UserError
+from experiments.harness.report import Section
+from experiments.harness.run_folder import Run
+from experiments.harness.statistics import Rate, Shown
+from experiments.harness.tables import Table
+from experiments.harness.train_loop import Params
+from experiments.systems.generic.logs import data, scoring, training
+from experiments.systems.generic.logs.scoring import Scorer
+
+_MOST_PANELS = 12
+
+
+def evaluate(run: Run, params: Params, out: Path) -> str:
+    config, path = run.config, run.config.eval.path
+    log = (
+        data.read(config, path, params["summary"]["sizes"])
+        if path
+        else datasets.read(run.data_folder)
+    )
+    if not log:
+        raise UserError(f"{run.data_folder} is empty. Name a log to score with --config.eval.path.")
+    scorer = Scorer.of(config, params, log, trained_on=not path)
+    files.write(out / "predictions.csv", scorer.predictions().to_csv(index=False))
+
+    errors = scorer.open_loop(config.eval.horizon)
+    scope = f"{len(log['episode']):,} transitions in {log['episode'][-1] + 1:,} episodes" + (
+        f" of {path}." if path else ", each predicted by members that never saw its episode."
+    )
+    table = _one_step(scorer, errors)
+    table.save(out / "results")
+    sections = [
+        Section(
+            "results", "One step ahead", "Mean absolute errors, in each column's units.", table
+        ),
+        _open_loop(errors),
+        _calibration(scorer, bool(path)),
+        *report.training_curves(metrics.read(run.folder)),
+    ]
+    said = f"{scope} {scoring.verdict(errors)}"
+    report.write(out, "A world model from logs", said, sections, run.settings)
+    origin = {"config": config.to_dict(), "device": device.describe()} | provenance.today()
+    files.write_json(out / "summary.json", report.numbers(sections) | {"verdict": said} | origin)
+    title, written = "Mean absolute errors one step ahead.", out / "predictions.csv"
+    return "\n\n".join([title, table.text(), said, f"predictions: {written}"])
+
+
+def _one_step(scorer: Scorer, errors: pd.DataFrame) -> Table:
+    covered = scorer.covered(training.CALIBRATED_LEVEL)
+    return Table(
+        [
+            {"column": name}
+            | {predictor: Shown(error, ".3g") for predictor, error in own.items()}
+            | {"inside the 90% interval": Rate.of(covered[name])}
+            for name, own in errors.xs(1, level="steps ahead").items()
+        ]
+    )
+
+
+def _open_loop(errors: pd.DataFrame) -> Section:
+    shown, shares = errors.columns[:_MOST_PANELS], scoring.relative(errors)
+    figure, axes = plotting.panels(len(shown), (3.6, 2.8))
+    for panel, name in zip(axes, shown, strict=True):
+        for predictor, own in errors[name].groupby("predictor", sort=False):
+            panel.plot(own.droplevel("predictor"), marker=".", label=predictor)
+        panel.set_title(name, parse_math=False)
+        top = 1.5 * errors[name].drop(scoring.LINEAR).max()  # A linear rollout may explode.
+        panel.set(xlabel="steps ahead", ylabel="mean absolute error")
+        panel.set_ylim(0, min(top, panel.get_ylim()[1]) or None)
+        panel.locator_params(axis="x", integer=True)
+    axes[0].legend(frameon=False)
+    rows = shares.drop(columns=scoring.STILL).dropna().reset_index().to_dict("records")
+    caption = (
+        "Each predictor is fed its own predictions and the logged actions. The table gives its"
+        " error as a share of that of “nothing changes”, averaged over the columns."
+    )
+    return Section(
+        "open_loop", "Open-loop error against horizon", caption, Table(rows or [{}]), figure
+    )
+
+
+def _calibration(scorer: Scorer, is_new: bool) -> Section:
+    shares = pd.DataFrame({level: scorer.covered(level).mean() for level in scoring.LEVELS}).T
+    figure, (panel,) = plotting.panels(1, (5.5, 3.6))
+    panel.plot([0, 100], [0, 100], color="0.7", linestyle=":")
+    lines = panel.plot(100 * np.array(scoring.LEVELS), 100 * shares.to_numpy(), marker=".")
+    if len(lines) <= _MOST_PANELS:
+        panel.legend(lines, [name.replace("$", r"\$") for name in shares], frameon=False)
+    panel.set(xlabel="interval (%)", ylabel="true values inside (%)")
+    caption = "One step ahead. A calibrated model follows the diagonal." + (not is_new) * (
+        " The 90% intervals were fitted to these same errors; score another log for a fair test."
+    )
+    return Section("calibration", "Calibration of the intervals", caption, figure=figure)

@@ -1,0 +1,116 @@
+"""A probabilistic ensemble: each member predicts a Gaussian over targets, and whether all ends."""
+
+from typing import Any
+
+import chex
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from wm import matmuls
+
+_MOST_DEVIATIONS = 30.0
+_LOG_STD_RANGE = (-7.0, 1.0)  # Of standardised targets.
+
+
+@chex.dataclass(frozen=True)
+class Prediction:
+    mean: Float[Array, "members batch targets"]
+    std: Float[Array, "members batch targets"]
+    ending_logit: Float[Array, "members batch"]
+
+
+class _Member(nn.Module):
+    width: int
+    depth: int
+    outputs: int
+    precision: str
+
+    @nn.compact
+    def __call__(self, inputs: Float[Array, "batch inputs"]) -> Float[Array, "batch outputs"]:
+        hidden, product = inputs, matmuls.rounded(self.precision)
+        for _ in range(self.depth):
+            hidden = nn.hard_swish(nn.Dense(self.width, dot_general=product)(hidden))
+        # The inputs reach the last layer directly, so what is linear extrapolates as such.
+        last = nn.Dense(self.outputs, kernel_init=nn.initializers.zeros)
+        return last(jnp.concatenate([hidden, inputs], axis=-1))
+
+
+class Ensemble(nn.Module):
+    """Its variables are "params", which are trained, and "scales", which `scales_of` gives."""
+
+    members: int = 5
+    width: int = 64
+    depth: int = 2
+    precision: str = "float32"
+
+    @nn.compact
+    def __call__(self, features: Float[Array, "members batch features"]) -> Prediction:
+        scales = self.variables["scales"]
+        each = nn.vmap(_Member, variable_axes={"params": 0}, split_rngs={"params": True})
+        size, (low, high) = len(scales["target_std"]), _LOG_STD_RANGE
+        outputs = each(self.width, self.depth, 2 * size + 1, self.precision, name="members")(
+            standardised(scales, features)
+        )
+        log_std = low + (high - low) * nn.sigmoid(outputs[..., size:-1] / 2 + 2)
+        return Prediction(
+            mean=scales["target_mean"] + scales["target_std"] * outputs[..., :size],
+            std=scales["target_std"] * jnp.exp(log_std),
+            ending_logit=outputs[..., -1] - 3,
+        )
+
+    def fresh(self, key: PRNGKeyArray, scales: dict[str, Any]) -> dict[str, Any]:
+        """Untrained variables."""
+        features = jnp.zeros((self.members, 1, len(scales["feature_mean"])))
+        _, made = self.apply({"scales": scales}, features, rngs=key, mutable="params")
+        return {"params": made["params"], "scales": scales}
+
+
+def standardised(scales: dict[str, Any], features: Float[Array, "... features"]) -> Array:
+    """The first so many features. They are clipped, so that no rollout grows without bound."""
+    mean, gain = (scales[name][: features.shape[-1]] for name in ("feature_mean", "feature_gain"))
+    return jnp.clip((features - mean) * gain, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+
+
+def scales_of(features: np.ndarray, targets: np.ndarray) -> dict[str, np.ndarray]:
+    """A feature that never varies is ignored, and such a target is predicted exactly."""
+    spread = features.std(0)
+    varies = spread > 1e-6 * np.abs(features).max(0)
+    scales = {
+        "feature_mean": features.mean(0),
+        "feature_gain": varies / np.where(varies, spread, 1),
+        "target_mean": targets.mean(0),
+        "target_std": targets.std(0),
+    }
+    return {name: value.astype(np.float32) for name, value in scales.items()}
+
+
+def ensemble_loss(
+    model: Ensemble,
+    features: Float[Array, "members batch features"],
+    targets: Float[Array, "members batch targets"],
+    ended: Bool[Array, "members batch"],
+) -> tuple[Float[Array, ""], dict[str, Array]]:
+    """The β-NLL of Seitzer et al. (2022) at β = ½, for a `model` bound to its variables.
+
+    Under the plain likelihood, a member gives up on whatever it finds hard at first.
+    """
+    predicted, unit = (
+        model(features),
+        jax.lax.stop_gradient(model.variables["scales"]["target_std"]),
+    )
+    varies, unit = unit > 0, jnp.where(unit > 0, unit, 1)
+    error, std = (predicted.mean - targets) / unit, jnp.where(varies, predicted.std / unit, 1)
+    weighted = jax.lax.stop_gradient(std) * (0.5 * (error / std) ** 2 + jnp.log(std))
+    ending = optax.sigmoid_binary_cross_entropy(predicted.ending_logit, ended).mean()
+    return weighted.mean() + ending, {"error": jnp.abs(error).mean(), "ending": ending}
+
+
+def mixture(predicted: Prediction, chosen: Any = True) -> tuple[Array, Array]:
+    """The mean and variance over the chosen members, their disagreement included."""
+    mean, among = predicted.mean, jnp.broadcast_to(chosen, predicted.mean.shape)
+    variance = mean.var(0, where=among) + (predicted.std**2).mean(0, where=among)
+    return mean.mean(0, where=among), variance
