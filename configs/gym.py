@@ -19,6 +19,7 @@ def get_config() -> ConfigDict:
         "temperature": 0.1,
         "discount": 1.0,
         "caution": 0.5,
+        "correction_weight": 0.1,
     }
     return ConfigDict(
         {
@@ -38,6 +39,7 @@ def get_config() -> ConfigDict:
                 "batch_size": 128,
                 "learning_rate": 0.01,
                 "weight_decay": 0.02,
+                "outlier_deviations": 1000.0,
                 "guide_horizon": 40,
                 "checkpoint_every": 1000,
             },

@@ -32,6 +32,18 @@ TINY = {
         "eval.episodes": 4,
         "eval.batch_size": 4,
     },
+    "generic": {
+        "data.time_limit": 12,
+        "data.steps": 60,
+        "data.rounds": 3,
+        "data.planner.horizon": 4,
+        "train.steps": 60,
+        "train.guide_horizon": 4,
+        "train.checkpoint_every": 20,
+        "planner.horizon": 4,
+        "eval.episodes": 4,
+        "eval.batch_size": 4,
+    },
     "push": {
         "data.episodes": 16,
         "train.steps": 60,
@@ -55,7 +67,8 @@ class Project:
     """Runs the scripts as a user would, on a system's tiny settings."""
 
     def __init__(self, system, scratch):
-        self.system, self.scratch, self.config = system, scratch, system.replace(".", "_")
+        self.system, self.scratch = system, scratch
+        self.config = "gym" if system == "generic" else system.replace(".", "_")
 
     def command(self, script, workdir, *flags, root=ROOT):
         tiny = [f"--config.{name}={value}" for name, value in TINY[self.system].items()]
@@ -128,6 +141,11 @@ def drone(scratch):
 @pytest.fixture(scope="session")
 def push(scratch):
     return Project("push", scratch)
+
+
+@pytest.fixture(scope="session")
+def generic(scratch):
+    return Project("generic", scratch)
 
 
 @pytest.fixture(scope="session", params=["drone", "push"])

@@ -93,10 +93,12 @@ def ensemble_loss(
     features: Float[Array, "members batch features"],
     targets: Float[Array, "members batch targets"],
     ended: Bool[Array, "members batch"],
+    outlier_deviations: float,
 ) -> tuple[Float[Array, ""], dict[str, Array]]:
     """The β-NLL of Seitzer et al. (2022) at β = ½, for a `model` bound to its variables.
 
-    Under the plain likelihood, a member gives up on whatever it finds hard at first.
+    Under the plain likelihood, a member gives up on whatever it finds hard at first. Errors of more
+    than `outlier_deviations` count linearly, as Huber's do.
     """
     predicted, unit = (
         model(features),
@@ -104,7 +106,9 @@ def ensemble_loss(
     )
     varies, unit = unit > 0, jnp.where(unit > 0, unit, 1)
     error, std = (predicted.mean - targets) / unit, jnp.where(varies, predicted.std / unit, 1)
-    weighted = jax.lax.stop_gradient(std) * (0.5 * (error / std) ** 2 + jnp.log(std))
+    weighted = jax.lax.stop_gradient(std) * (
+        optax.huber_loss(error / std, delta=outlier_deviations) + jnp.log(std)
+    )
     ending = optax.sigmoid_binary_cross_entropy(predicted.ending_logit, ended).mean()
     return weighted.mean() + ending, {"error": jnp.abs(error).mean(), "ending": ending}
 
@@ -112,5 +116,8 @@ def ensemble_loss(
 def mixture(predicted: Prediction, chosen: Any = True) -> tuple[Array, Array]:
     """The mean and variance over the chosen members, their disagreement included."""
     mean, among = predicted.mean, jnp.broadcast_to(chosen, predicted.mean.shape)
-    variance = mean.var(0, where=among) + (predicted.std**2).mean(0, where=among)
+    # As for a new draw from any sample: few members understate their spread, and miss its centre.
+    count = among.sum(0)
+    disagreement = mean.var(0, where=among) * (count + 1) / jnp.maximum(count - 1, 1)
+    variance = disagreement + (predicted.std**2).mean(0, where=among)
     return mean.mean(0, where=among), variance

@@ -13,7 +13,9 @@ import pytest
 from experiments import systems
 from experiments.harness import checkpoints
 
-EVERY_SYSTEM = pytest.mark.parametrize("project", systems.NAMES, indirect=True)
+EVERY_SYSTEM = pytest.mark.parametrize(
+    "project", [name for name in systems.NAMES if name != "generic.logs"], indirect=True
+)
 
 
 def snapshot(folder):
@@ -43,6 +45,9 @@ def test_a_run_holds_what_the_docs_promise(project):
     page = (run / "report.html").read_text()
     for result in json.loads((run / "eval/val/summary.json").read_text())["results"]:
         own = rows[rows["agent"] == result["agent"]]
+        if "return" in result:
+            assert result["return"]["mean"] == pytest.approx(own["return"].mean())
+            continue
         assert (result["success"]["count"], result["success"]["total"]) == (own["success"].sum(), 4)
         assert f"({own['success'].sum()}/4; " in page
     assert set(re.findall(r'src="(\w+):', page)) == {"data"}
@@ -50,6 +55,7 @@ def test_a_run_holds_what_the_docs_promise(project):
     assert (run / "eval/val/results.tex").exists() and list(run.glob("tensorboard/*/events*"))
 
 
+@pytest.mark.parametrize("project", ["drone", "push", "generic"], indirect=True)
 def test_a_run_killed_again_and_again_ends_as_an_uninterrupted_one(project, tmp_path):
     whole, run = project.trained, tmp_path / "run"
     for moment in (
@@ -147,6 +153,8 @@ def test_a_second_trainer_is_refused(drone, tmp_path):
         ("train_wm", "stray", "Unexpected argument"),
         ("train_wm", "--config=tables/drone", "Run it with experiments/reproduce.py"),
         ("reproduce", "--workers=1", "lists no 'tables'"),
+        ("sweep", "--workers=1", "lacks 'base' or 'grid'"),
+        ("train_wm", "--config=sweeps/cem", "Run it with experiments/sweep.py"),
         ("evaluate", "--out=x", "No trained run"),
         ("demo", "--say=red", "No trained run"),
         ("demo", "--episode=-1", "episode"),
@@ -158,7 +166,7 @@ def test_bad_input_is_refused_in_a_line_before_any_work(project, tmp_path, scrip
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("script", ["train_wm", "evaluate", "demo", "reproduce"])
+@pytest.mark.parametrize("script", ["train_wm", "evaluate", "demo", "reproduce", "sweep"])
 def test_help_fits_a_screen_and_needs_no_jax(drone, tmp_path, script):
     python, *arguments = drone.command(script, tmp_path, "--help")
     done = subprocess.run(

@@ -67,4 +67,5 @@ def test_labels_are_safe_short_and_distinct(first, second):
 @pytest.mark.parametrize("name", systems.NAMES)
 def test_the_docs_list_every_field(request, name):
     page = (request.config.rootpath / "docs/configuration.md").read_text()
-    assert [field for field in systems.schema(name).fields if f"`{field}`" not in page] == []
+    fields = (field.replace("data.planner.", "planner.") for field in systems.schema(name).fields)
+    assert [field for field in fields if f"`{field}`" not in page] == []

@@ -12,10 +12,10 @@ from experiments import systems
 from experiments.harness import config, runner
 
 KEY = split_key("val", 0)
+PLAYED = [name for name in systems.NAMES if name != "generic.logs"]
+EVERY_ENVIRONMENT = pytest.mark.parametrize("project", ["drone", "push", "generic"], indirect=True)
 AGENTS = [
-    (name, agent)
-    for name in systems.NAMES
-    for agent in systems.schema(name).fields["eval.agents"].options
+    (name, agent) for name in PLAYED for agent in systems.schema(name).fields["eval.agents"].options
 ]
 
 
@@ -37,6 +37,7 @@ def slot(tree, index):
     return jax.tree.map(lambda leaf: np.array(leaf[index]), tree)
 
 
+@EVERY_ENVIRONMENT
 def test_reset_restarts_the_chosen_slots_and_no_others(project):
     env = environment(project)
     truth = compiled(env, env.truth)
@@ -47,6 +48,7 @@ def test_reset_restarts_the_chosen_slots_and_no_others(project):
     chex.assert_trees_all_equal(slot(truth(state), slice(None)), wanted)
 
 
+@EVERY_ENVIRONMENT
 def test_scenes_and_random_draws_are_the_same_at_batch_sizes_1_and_64(project):
     system, cfg, params = project.load()
     env, agent = system.environment(cfg), system.agent("random", cfg, params)
@@ -74,7 +76,7 @@ def test_every_agent_plays_whole_repeatable_episodes(project, name):
     assert runner.record(env, agent, KEY, [4], slots=4)[0][0] == played[4][0]
 
 
-@pytest.mark.parametrize("project", systems.NAMES, indirect=True)
+@pytest.mark.parametrize("project", PLAYED, indirect=True)
 def test_jit_cannot_take_one_agent_for_another(project):
     system, cfg, params = project.load()
     names = [name for system_name, name in AGENTS if system_name == project.system]

@@ -49,6 +49,7 @@ class Planner(Random):
 
     model: VectorDynamics
     guide: Any
+    correction_weight: float
     search: Search
     weighing: returns.Settings
     step_cost: Callable[..., Array] | None = struct.field(pytree_node=False)
@@ -65,6 +66,9 @@ class Planner(Random):
         if self.step_cost:
             each = jnp.vectorize(self.step_cost, signature="(s),(a),(s)->()")
             costs = each(path.state, path.action, path.next_state)
+        if self.guide is not None:  # Where all plans do equally well, the guide is left alone.
+            unit = self.correction_weight * self.model.variables["scales"]["target_std"][-1]
+            costs += unit * (plans**2).sum(-1).T[:, None]
         return returns.cautious_cost(self.weighing, costs, path.termination)
 
     def init(self, key: PRNGKeyArray) -> cem.State:
@@ -97,6 +101,7 @@ def make(name: str, config: ConfigDict, model: VectorDynamics, low: Any, high: A
         *bounds,
         model.replace(ensemble=model.ensemble.clone(precision=planner.precision)),
         None if step_cost else (model.variables or {}).get("guide"),  # It serves the reward alone.
+        planner.correction_weight,
         Search.of(extensions.resolve(planner.name, PLANNERS), planner),
         fill(returns.Settings, planner),
         step_cost,

@@ -18,12 +18,14 @@ from experiments.harness.schema import (
 AGENTS = {"planner": ("dynamics",), "random": ()}
 _PLANNER_FIELDS: dict[str, Field] = search_fields.FIELDS | {
     "planner.discount": Number(float, 0, 1),
+    "planner.correction_weight": Number(float, 0),
     "planner.caution": Number(float, 0),
 }
 MODEL_FIELDS: dict[str, Field] = _PLANNER_FIELDS | {
     "model.members": Number(int, 1, 256),
     "model.width": Number(int, 1, 4096),
     "model.depth": Number(int, 1, 16),
+    "train.outlier_deviations": Number(float, 0.01),
     "train.weight_decay": Number(float, 0),
 }
 

@@ -60,7 +60,7 @@ def stage(
         rows = jax.random.randint(key, shape, 0, data["count"] - (end - first))
         rows += (rows >= first) * (end - first)
         batch = data["features"][rows], data["targets"][rows], data["ended"][rows, 0]
-        return ensemble_loss(model.bind(variables), *batch)
+        return ensemble_loss(model.bind(variables), *batch, train.outlier_deviations)
 
     muon = train_loop.muon(train.learning_rate, per_round, train.weight_decay, repeated=True)
     optimiser = optax.partition(

@@ -71,7 +71,9 @@ def _open_loop(errors: pd.DataFrame) -> Section:
         for predictor, own in errors[name].groupby("predictor", sort=False):
             panel.plot(own.droplevel("predictor"), marker=".", label=predictor)
         panel.set_title(name, parse_math=False)
-        top = 1.5 * errors[name].drop(scoring.LINEAR).max()  # A linear rollout may explode.
+        top = (
+            1.5 * errors[name].drop(scoring.LINEAR, level=0).max()
+        )  # A linear rollout may explode.
         panel.set(xlabel="steps ahead", ylabel="mean absolute error")
         panel.set_ylim(0, min(top, panel.get_ylim()[1]) or None)
         panel.locator_params(axis="x", integer=True)
