@@ -19,6 +19,7 @@ def get_config() -> ConfigDict:
         "temperature": 0.1,
         "discount": 1.0,
         "caution": 0.5,
+        "doubt_weight": 1.0,
         "correction_weight": 0.1,
     }
     return ConfigDict(

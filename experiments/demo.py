@@ -17,9 +17,7 @@ from experiments.harness.errors import UserError
 def main() -> None:
     values = cli.config_flags()
     flags.DEFINE_string("say", None, "The sentence for the drone.", values)
-    flags.DEFINE_string(
-        "scene", None, "The drone's two pillars, each as: colour shape x y.", values
-    )
+    flags.DEFINE_string("scene", None, "The drone's pillars, each as: colour shape x y.", values)
     flags.DEFINE_integer(
         "episode", None, "The episode of episodes.csv to replay.", 0, 2**31 - 1, values
     )

@@ -62,10 +62,12 @@ class Ensemble(nn.Module):
             ending_logit=outputs[..., -1] - 3,
         )
 
-    def fresh(self, key: PRNGKeyArray, scales: dict[str, Any]) -> dict[str, Any]:
-        """Untrained variables."""
-        features = jnp.zeros((self.members, 1, len(scales["feature_mean"])))
-        _, made = self.apply({"scales": scales}, features, rngs=key, mutable="params")
+    def fresh(self, key: PRNGKeyArray, features: int, targets: int) -> dict[str, Any]:
+        """Untrained variables, whose scales `with_scales` has yet to set."""
+        scales = scales_of(np.zeros((1, features)), np.zeros((1, targets)))
+        _, made = self.apply(
+            {"scales": scales}, jnp.zeros((self.members, 1, features)), rngs=key, mutable="params"
+        )
         return {"params": made["params"], "scales": scales}
 
 
@@ -86,6 +88,53 @@ def scales_of(features: np.ndarray, targets: np.ndarray) -> dict[str, np.ndarray
         "target_std": targets.std(0),
     }
     return {name: value.astype(np.float32) for name, value in scales.items()}
+
+
+def examples(
+    features: np.ndarray,
+    targets: np.ndarray,
+    ended: np.ndarray,
+    held_out: np.ndarray,
+    capacity: int = 0,
+) -> dict[str, Any]:
+    """What `sampled_loss` draws from. Each member skips the rows in its (first, end) of `held_out`.
+
+    They are padded to `capacity` rows, so that a growing dataset needs no new program.
+    """
+    columns = {"features": features, "targets": targets, "ended": ended[:, None]}
+    padding = ((0, max(0, capacity - len(ended))), (0, 0))
+    return {name: np.pad(rows.astype(np.float32), padding) for name, rows in columns.items()} | {
+        "scales": scales_of(features, targets),
+        "count": np.int32(len(ended)),
+        "held_out": held_out.astype(np.int32),
+    }
+
+
+def sampled_loss(
+    model: Ensemble,
+    batch_size: int,
+    outlier_deviations: float,
+    variables: Any,
+    data: dict[str, Any],
+    key: PRNGKeyArray,
+) -> tuple[Float[Array, ""], dict[str, Array]]:
+    """Each member draws a batch of its own from the `examples`."""
+    first, end = data["held_out"].T[..., None]
+    rows = jax.random.randint(key, (model.members, batch_size), 0, data["count"] - (end - first))
+    rows += (rows >= first) * (end - first)
+    batch = data["features"][rows], data["targets"][rows], data["ended"][rows, 0]
+    return ensemble_loss(model.bind(variables), *batch, outlier_deviations)
+
+
+def keeping_scales(optimiser: optax.GradientTransformation) -> optax.GradientTransformation:
+    return optax.partition(
+        {"trained": optimiser, "kept": optax.set_to_zero()},
+        lambda variables: {name: "kept" if name == "scales" else "trained" for name in variables},
+    )
+
+
+def with_scales(variables: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
+    return variables | {"scales": data["scales"]}
 
 
 def ensemble_loss(

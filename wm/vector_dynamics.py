@@ -33,6 +33,7 @@ class Imagined:
     next_state: Float[Array, "members samples state"]
     reward: Float[Array, "members samples"]
     termination: Float[Array, "members samples"]
+    doubt: Float[Array, "members samples"]  # The change's predicted error, over its usual size.
 
 
 class VectorDynamics(struct.PyTreeNode):
@@ -84,6 +85,7 @@ class VectorDynamics(struct.PyTreeNode):
         for a state and the step of the plan.
         """
         (samples, horizon, _), members = plans.shape, self.ensemble.members
+        usual = self.variables["scales"]["target_std"]
 
         def step(state: Array, inputs: tuple[Array, Array]) -> tuple[Array, Imagined]:
             action = act(state, jnp.broadcast_to(inputs[0], (members, *inputs[0].shape)))
@@ -96,6 +98,7 @@ class VectorDynamics(struct.PyTreeNode):
                 next_state=after,
                 reward=predicted.mean[..., -1],
                 termination=jax.nn.sigmoid(predicted.ending_logit),
+                doubt=(predicted.std / jnp.where(usual > 0, usual, 1))[..., :-1].mean(-1),
             )
 
         start = jnp.broadcast_to(state, (members, samples, state.shape[-1]))

@@ -39,6 +39,9 @@ DRIFT_SMOOTHING_S = 0.3
 # Accelerations per unit error. The attitude loop is several times faster than the position loop.
 POSITION_GAIN, VELOCITY_GAIN = 9.0, 6.0
 ATTITUDE_GAIN, RATE_GAIN = 625.0, 40.0
+# Outdoors: a proportional velocity loop, and a stiff hold for Stop and for altitude.
+TRACKING_GAIN = 2.0
+HOLD_POSITION_GAIN, HOLD_VELOCITY_GAIN = 25.0, 10.0
 
 
 @chex.dataclass(frozen=True)
@@ -58,6 +61,15 @@ class Flight:
     @property
     def speed_m_s(self) -> Array:
         return jnp.linalg.norm(self.qvel[..., :3], axis=-1)
+
+
+@chex.dataclass(frozen=True)
+class Outdoors:
+    """One tick's conditions. Under them, the controller holds position only when told to."""
+
+    wind_m_s: Float[Array, "2"]
+    payload_share: Float[Array, ""]  # Of the airframe's mass. The controller knows nothing of it.
+    holding: Bool[Array, ""]
 
 
 def mujoco_model() -> mujoco.MjModel:
@@ -111,9 +123,20 @@ def cap_norm(vector: Array, limit: float | Array) -> Array:
 
 
 @jax.jit  # Every agent's tick then shares one trace of MJX, which takes a second to make.
-def fly(flight: Flight, command_xy: Float[Array, "2"], key: PRNGKeyArray) -> tuple[Flight, Flight]:
+def fly(
+    flight: Flight,
+    command_xy: Float[Array, "2"],
+    key: PRNGKeyArray,
+    outdoors: Outdoors | None = None,
+) -> tuple[Flight, Flight]:
     """Follows a planar velocity command for one tick. Also returns the state after every step."""
     model, blank = _mjx_model()
+    if outdoors is not None:
+        # The joint's damping is the drag of still air, so this makes it that of the relative wind.
+        blank = blank.replace(qfrc_applied=jnp.pad(DRAG_N_S_M * outdoors.wind_m_s, (0, 4)))
+        load = 1 + outdoors.payload_share
+        masses = {name: load * getattr(model, name) for name in ("body_mass", "body_subtreemass")}
+        model = model.replace(**masses)
     velocity = jnp.append(cap_norm(command_xy, MAX_SPEED_M_S), 0.0)
     kept = np.exp(-PHYSICS_STEP_S / DRIFT_TIME_S)
     kicks = jax.random.normal(key, (round(TICK_S / PHYSICS_STEP_S), 3))
@@ -124,7 +147,14 @@ def fly(flight: Flight, command_xy: Float[Array, "2"], key: PRNGKeyArray) -> tup
         estimate = flight.position + drift
         lead = flight.setpoint + PHYSICS_STEP_S * velocity - estimate
         lead = jnp.append(cap_norm(lead[:2], MAX_LEAD_M), lead[2])
-        thrusts = rotor_thrusts(flight, lead, velocity)
+        shortfall = velocity - flight.qvel[:3]
+        acceleration = POSITION_GAIN * lead + VELOCITY_GAIN * shortfall
+        if outdoors is not None:
+            held = jnp.array([outdoors.holding, outdoors.holding, True])
+            lead *= held
+            hold = HOLD_POSITION_GAIN * lead + HOLD_VELOCITY_GAIN * shortfall
+            acceleration = jnp.where(held, hold, TRACKING_GAIN * shortfall)
+        thrusts = rotor_thrusts(flight, acceleration, velocity)
         # MJX's own use of np.append draws a warning from NumPy 2.6.
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
             data = mjx.step(model, blank.replace(qpos=flight.qpos, qvel=flight.qvel, ctrl=thrusts))
@@ -141,10 +171,9 @@ def fly(flight: Flight, command_xy: Float[Array, "2"], key: PRNGKeyArray) -> tup
 
 
 def rotor_thrusts(
-    flight: Flight, position_error: Float[Array, "3"], velocity: Float[Array, "3"]
+    flight: Flight, acceleration: Float[Array, "3"], velocity: Float[Array, "3"]
 ) -> Float[Array, "4"]:
-    """The onboard controller: a position loop sets the thrust vector, an attitude loop aims it."""
-    acceleration = POSITION_GAIN * position_error + VELOCITY_GAIN * (velocity - flight.qvel[:3])
+    """The thrust vector for an acceleration and for still air's drag, aimed by an attitude loop."""
     force = MASS_KG * (acceleration + jnp.array([0, 0, GRAVITY_M_S2])) + DRAG_N_S_M * velocity
     lift = jnp.maximum(force[2], 0.2 * MASS_KG * GRAVITY_M_S2)
     force = jnp.append(cap_norm(force[:2], lift * np.tan(np.radians(MAX_TILT_DEG))), lift)

@@ -38,7 +38,7 @@ def pillars_in_view(scene: scenes.Scene, position: Float[Array, "3"]) -> Bool[Ar
         geoms(scene), position, gimbal(position).rays(rows[:, None], columns)
     )
     pillar = (geom_id - _PLANES) // len(scenes.SHAPES)
-    seen = jax.lax.optimization_barrier(pillar).ravel() == jnp.arange(scenes.PILLARS)[:, None]
+    seen = jax.lax.optimization_barrier(pillar).ravel() == jnp.arange(len(scene.colour))[:, None]
     return seen.any(axis=-1)
 
 
@@ -57,15 +57,15 @@ def geoms(scene: scenes.Scene) -> render.Geoms:
     plane_position[FLOOR] = 0
     half_width, half_height = scenes.PILLAR_HALF_WIDTH_M, scenes.PILLAR_HEIGHT_M / 2
     centres = jnp.pad(scene.pillar_xy, ((0, 0), (0, 1)), constant_values=half_height)
-    kind, solids = mujoco.mjtGeom, 2 * scenes.PILLARS
+    kind, solids = mujoco.mjtGeom, 2 * len(scene.colour)
     solid_sizes = [[half_width, half_width, half_height], [half_width, half_height, 0]]
     shown = scene.shape[:, None] == jnp.arange(len(scenes.SHAPES))
     return render.Geoms(
         types=_PLANES * (int(kind.mjGEOM_PLANE),)
-        + scenes.PILLARS * (int(kind.mjGEOM_BOX), int(kind.mjGEOM_CYLINDER)),
+        + len(scene.colour) * (int(kind.mjGEOM_BOX), int(kind.mjGEOM_CYLINDER)),
         position=jnp.concatenate([plane_position, centres.repeat(2, axis=0)]),
         rotation=jnp.array([*axes, *solids * [np.eye(3)]]),
-        size=jnp.array(_PLANES * [[0, 0, 1]] + scenes.PILLARS * solid_sizes),
+        size=jnp.array(_PLANES * [[0, 0, 1]] + len(scene.colour) * solid_sizes),
         colour=jnp.concatenate(
             [jnp.array(_PLANES * [WALL_RGB]), jnp.array(PILLAR_RGB)[scene.colour].repeat(2, axis=0)]
         ),

@@ -1,5 +1,7 @@
 """Training examples for perception: viewpoints in fresh scenes, and what is true there."""
 
+from collections.abc import Callable
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -31,14 +33,16 @@ def label(scene: scenes.Scene, position: Float[Array, "3"]) -> Labels:
 
 
 def restage(
-    path: Float[Array, "ticks 3"], key: PRNGKeyArray
+    path: Float[Array, "ticks 3"],
+    key: PRNGKeyArray,
+    sample: Callable[[PRNGKeyArray], scenes.Scene] = scenes.sample,
 ) -> tuple[scenes.Scene, Float[Array, "ticks 3"]]:
     """Moves a stretch of recorded flight into a fresh scene, most often close to a hover point.
 
     The airframe flies the same everywhere, so the moved path is as real as the recorded one.
     """
     scene_key, along_key, scatter_key = jax.random.split(key, 3)
-    scene = scenes.sample(scene_key)
+    scene = sample(scene_key)
     goal = scenes.hover_points(scene)[0]
     # Clipping puts many paths at the goal, and some at the start, where shapes are checked.
     along = jnp.clip(jax.random.uniform(along_key, minval=-0.25, maxval=1.15), 0, 1) ** 1.5

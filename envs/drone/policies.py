@@ -13,12 +13,12 @@ from envs.protocol import Decision, Program
 FLIGHT_KINDS = ("expert", "noisy_expert", "random_walk", "overshoot")
 OVERSHOOT_M = 1.2
 
-_APPROACH_GAIN_PER_S = 1.5
+APPROACH_GAIN_PER_S = 1.5
 _STOP_RADIUS_M, _STOP_SPEED_M_S = 0.12, 0.08
 
 
 def fly_straight(offset: Float[Array, "2"]) -> Float[Array, "2"]:
-    return airframe.cap_norm(_APPROACH_GAIN_PER_S * offset, airframe.MAX_SPEED_M_S)
+    return airframe.cap_norm(APPROACH_GAIN_PER_S * offset, airframe.MAX_SPEED_M_S)
 
 
 def expert_stops(offset: Float[Array, "2"], state: Float[Array, " state"]) -> Bool[Array, ""]:

@@ -1,5 +1,6 @@
 """The drone's task: missions, what the drone senses, and how a flight is judged."""
 
+import dataclasses
 from typing import ClassVar
 
 import chex
@@ -8,6 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt8
 
 from envs.drone import airframe, camera, scenes, sentences
+from envs.drone.weather import Weather
 from envs.protocol import Program, Status, select_slots
 
 TIME_LIMIT_TICKS = round(30.0 / airframe.TICK_S)
@@ -55,6 +57,7 @@ class Truth:
     state: Float[Array, " state"]
     goal_offset: Float[Array, "2"]
     last_command: Float[Array, "2"]  # As flown: capped, and zero for a Stop.
+    weather: Weather | None = None
 
 
 @chex.dataclass(frozen=True)
@@ -67,6 +70,7 @@ class State:
     stops: Int[Array, ""]  # Ticks spent stopped in a row.
     settled: Bool[Array, ""]  # Slow and inside the goal circle ever since committing to stop.
     closest_m: Float[Array, " pillars"]  # To each hover point.
+    weather: Weather | None = None
 
 
 def draw_mission(
@@ -105,7 +109,7 @@ class DroneEnv(Program):
 
     def step(self, state: State, action: Float[Array, "slots 3"]) -> tuple[State, Status]:
         chex.assert_shape(action, (len(state.tick), 3))
-        return jax.vmap(_step, (0, 0, None))(state, action, self.time_limit_ticks)
+        return jax.vmap(self._step)(state, action)
 
     def observe(self, state: State) -> Observation:
         return Observation(
@@ -121,10 +125,17 @@ class DroneEnv(Program):
             state=jax.vmap(airframe.sense)(state.flight),
             goal_offset=jax.vmap(goal_xy)(state.mission) - state.flight.position[:, :2],
             last_command=state.last_command,
+            weather=state.weather,
         )
 
+    def draw_mission(self, key: PRNGKeyArray, episode: Array) -> tuple[Mission, PRNGKeyArray]:
+        return draw_mission(key, episode, self.scene_count)
+
+    def _step(self, state: State, action: Float[Array, "3"]) -> tuple[State, Status]:
+        return advance(state, action, self.time_limit_ticks)
+
     def _start(self, key: PRNGKeyArray, episode: Array) -> State:
-        mission, noise_key = draw_mission(key, episode, self.scene_count)
+        mission, noise_key = self.draw_mission(key, episode)
         mission = mission if self.mission is None else self.mission
         drift_key, noise_key = jax.random.split(noise_key)
         return State(
@@ -137,7 +148,7 @@ class DroneEnv(Program):
             last_command=jnp.zeros(2),
             stops=jnp.int32(0),
             settled=jnp.bool(True),
-            closest_m=jnp.full(scenes.PILLARS, jnp.inf, float),
+            closest_m=jnp.full(len(mission.scene.colour), jnp.inf, float),
         )
 
 
@@ -145,24 +156,25 @@ def goal_xy(mission: Mission) -> Float[Array, "2"]:
     return scenes.hover_points(mission.scene)[mission.target]
 
 
-def _step(state: State, action: Float[Array, "3"], time_limit: int) -> tuple[State, Status]:
+def advance(state: State, action: Float[Array, "3"], time_limit: int) -> tuple[State, Status]:
+    """One tick of one flight."""
     # After the third Stop the controller holds position for a second, whatever the agent says.
     committed = state.stops >= STOPS_TO_COMMIT
     invalid = ~committed & ~jnp.isfinite(action).all()
     stop = committed | (action[2] > 0.5)
     command = jnp.where(stop | invalid, 0, airframe.cap_norm(action[:2], airframe.MAX_SPEED_M_S))
+    outdoors = None if state.weather is None else state.weather.outdoors(holding=stop)
     flight, path = airframe.fly(
-        state.flight, command, jax.random.fold_in(state.noise_key, state.tick)
+        state.flight, command, jax.random.fold_in(state.noise_key, state.tick), outdoors
     )
 
     scene, target = state.mission.scene, state.mission.target
     goals = jnp.pad(scenes.hover_points(scene), ((0, 0), (0, 1)), constant_values=scenes.ALTITUDE_M)
     distance = jnp.linalg.norm(goals - path.position[:, None], axis=-1)
     steady = (distance[:, target] <= scenes.GOAL_RADIUS_M) & (path.speed_m_s <= SETTLED_SPEED_M_S)
-    state = State(
-        mission=state.mission,
+    state = dataclasses.replace(
+        state,
         flight=flight,
-        noise_key=state.noise_key,
         tick=state.tick + 1,
         last_command=command,
         stops=jnp.where(stop, state.stops + 1, 0),

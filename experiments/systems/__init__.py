@@ -9,7 +9,15 @@ from experiments.harness.schema import Schema
 if TYPE_CHECKING:
     from experiments.harness.system import System
 
-NAMES = ("drone", "drone.cloning", "push", "generic", "generic.logs")
+NAMES = (
+    "drone",
+    "drone.cloning",
+    "drone.wind",
+    "drone.relations",
+    "push",
+    "generic",
+    "generic.logs",
+)
 
 
 def schema(name: str) -> Schema:

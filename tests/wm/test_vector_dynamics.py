@@ -57,7 +57,7 @@ def test_it_learns_a_mean_its_noise_and_an_ending_and_is_unsure_far_from_the_dat
     targets = np.column_stack([np.sin(3 * inputs[:, 2]) + noise, inputs[:, 1], inputs[:, 0] ** 2])
     data = jax.device_put((inputs, targets, inputs[:, 2] > 0.5))
     ensemble, optimiser = Ensemble(4, 32), optax.adam(optax.linear_schedule(0.02, 0, 1500))
-    fresh = ensemble.fresh(jax.random.key(0), scales_of(inputs, targets))
+    fresh = ensemble.fresh(jax.random.key(0), 3, 3) | {"scales": scales_of(inputs, targets)}
 
     def step(state, key):
         batch = [each[jax.random.randint(key, (4, 128), 0, 4096)] for each in data]

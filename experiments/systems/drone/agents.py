@@ -18,7 +18,7 @@ from experiments.harness.train_loop import Params
 from experiments.systems.drone import training
 from planners import cem, reaching
 from planners.search import PLANNERS, Search, fill
-from wm.latent import WorldModel
+from wm.latent import Readout, WorldModel
 
 _CANDIDATES_SHOWN = 64
 
@@ -31,6 +31,8 @@ class Percept:
     seen: Bool[Array, ""]
     latent: Float[Array, " latent"] | None = None
     colour: Int[Array, ""] | None = None
+    belief: Any = None  # In wind: about the conditions of flight.
+    velocity: Float[Array, "2"] | None = None  # In wind: as sensed.
 
 
 @chex.dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Oracle(Program):
         """The displacement after each command."""
         return reaching.integrate(commands, airframe.TICK_S)
 
-    def init(self, key: PRNGKeyArray) -> Memory:
+    def init(self, key: PRNGKeyArray) -> Any:
         return Memory(
             goal=reaching.unseen_goal(2), plan=self.search.init(2), last_command=jnp.zeros(2)
         )
@@ -83,11 +85,17 @@ class Oracle(Program):
             functools.partial(self.cost, percept, memory), memory.plan, key, cap
         )
 
-    def act(self, memory: Memory, observation: Any, key: PRNGKeyArray) -> tuple[Memory, Decision]:
-        percept, moved = self.perceive(observation), airframe.TICK_S * memory.last_command
+    def act(self, memory: Any, observation: Any, key: PRNGKeyArray) -> tuple[Any, Decision]:
+        moved = airframe.TICK_S * memory.last_command
+        return self.steer(memory, self.perceive(observation), moved, observation.state, key)
+
+    def steer(
+        self, memory: Memory, percept: Percept, moved: Array, state: Array, key: PRNGKeyArray
+    ) -> tuple[Memory, Decision]:
+        """Filters, plans and applies the stop rule. `moved` estimates the last tick's motion."""
         goal = reaching.filter_goal(self.reach, memory.goal, moved, percept.offset, percept.seen)
         plan, search = self.plan(percept, dataclasses.replace(memory, goal=goal), key)
-        stop = reaching.should_stop(self.reach, goal, airframe.sensed_speed_m_s(observation.state))
+        stop = reaching.should_stop(self.reach, goal, airframe.sensed_speed_m_s(state))
         # With no plan, or no goal seen yet, the safe action is to hover.
         command = jnp.where(stop | search.failed | ~goal.known, 0, search.actions[0])
         plans = jnp.concatenate([search.actions[None], search.candidates[:_CANDIDATES_SHOWN]])
@@ -106,11 +114,17 @@ class Integrator(Oracle):
     params: Params
     model: WorldModel = struct.field(pytree_node=False)
 
-    def perceive(self, observation: task.Observation) -> Percept:
+    def look(self, observation: task.Observation) -> tuple[Float[Array, " latent"], Readout]:
         model = self.model.bind(self.params["world_model"])
         latent = model.encode(observation.image[None], observation.state[None])[0]
-        readout = model.read(latent)
+        return latent, model.read(latent)
+
+    def perceive(self, observation: task.Observation) -> Percept:
         colour = training.SELECTOR.bind(self.params["selector"])(observation.sentence).argmax()
+        return self.perceive_colour(observation, colour)
+
+    def perceive_colour(self, observation: task.Observation, colour: Array) -> Percept:
+        latent, readout = self.look(observation)
         return Percept(
             offset=readout.offset[colour],
             seen=readout.in_view_logit[colour] > 0,
@@ -132,19 +146,24 @@ class Latent(Integrator):
         return model.displacement(percept.latent, commands, percept.colour)
 
 
-def make(name: str, config: ConfigDict, params: Params) -> Agent:
+def parts(config: ConfigDict, params: Params) -> tuple[Any, ...]:
+    """The fields of `Oracle`, then those that a perceiving agent adds."""
     planner = config.planner
-    planning = (
+    return (
         Search.of(extensions.resolve(planner.name, PLANNERS), planner),
         fill(reaching.Settings, planner),
         extensions.resolve(planner.cost, {"default": reaching.plan_cost}),
+        params,
+        training.world_model(config).clone(dynamics_precision=planner.precision),
     )
-    model = training.world_model(config).clone(dynamics_precision=planner.precision)
-    learned = (*planning, params, model)
+
+
+def make(name: str, config: ConfigDict, params: Params) -> Agent:
+    learned = parts(config, params)
     agents: dict[str, Agent] = {
         "integrator": Integrator(*learned),
         "latent": Latent(*learned),
-        "oracle": Oracle(*planning),
+        "oracle": Oracle(*learned[:3]),
         "expert": policies.Expert(),
         "random": policies.Random(),
     }

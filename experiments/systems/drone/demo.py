@@ -2,7 +2,10 @@
 
 import collections
 import functools
+import itertools
+import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -20,36 +23,40 @@ from experiments.harness.train_loop import Params
 from experiments.systems.drone import agents, drawing, training
 from wm.latent import Readout, WorldModel
 
-_EXAMPLE = '--scene="red box 2.0 1.0; blue cylinder 2.5 -0.8"'
+EXAMPLE = '--scene="red box 2.0 1.0; blue cylinder 2.5 -0.8"'
 _EPISODES_SEARCHED = 256
 _MIN_SPACING_M = 0.8  # Closer pillars merge in the image, and perception misreads them.
 
 
-def demo(config: ConfigDict, params: Params, request: DemoRequest) -> Demo:
-    key, name = eval_key(config), request.agent or "latent"
-    agent = agents.make(name, config, params)
+def demo(
+    config: ConfigDict,
+    params: Params,
+    request: DemoRequest,
+    make: Callable[[str, ConfigDict, Params], Agent] = agents.make,
+    world: task.DroneEnv | None = None,
+) -> Demo:
+    key, name, world = eval_key(config), request.agent or "latent", world or task.DroneEnv()
+    agent = make(name, config, params)
     if request.say is None:
         if request.scene is not None:
             raise UserError('--scene needs a sentence too, as in --say="Go to the red box".')
-        return replay(config, name, agent, request.episode or 0)
-    env, episode = _obey(config, params, request, key)
+        return replay(config, name, agent, request.episode or 0, world)
+    env, episode = _obey(config, params, request, key, world)
     (flight,) = runner.record(env, agent, key, [episode], slots=1)
     facts = {"agent": name} | ({"episode": episode} if request.scene is None else {})
-    return _show(agent, *flight, facts, f"“{request.say}”")
+    return show(agent, *flight, facts, f"“{request.say}”")
 
 
-def replay(config: ConfigDict, name: str, agent: Agent, episode: int) -> Demo:
+def replay(config: ConfigDict, name: str, agent: Agent, episode: int, env: task.DroneEnv) -> Demo:
     # A row repeats exactly only at the batch size that made it.
-    (flight,) = runner.record(
-        task.DroneEnv(), agent, eval_key(config), [episode], eval_slots(config)
-    )
-    return _show(agent, *flight, {"agent": name, "episode": episode})
+    (flight,) = runner.record(env, agent, eval_key(config), [episode], eval_slots(config))
+    return show(agent, *flight, {"agent": name, "episode": episode})
 
 
-def _show(
+def show(
     agent: Agent, row: dict[str, Any], ticks: drivers.Tick, facts: dict[str, Any], title: str = ""
 ) -> Demo:
-    target = drawing.pillar_name(drawing.scene_of(ticks), ticks.before.mission.target[0])
+    target = drawing.target_name(ticks)
     title = title or f"{facts['agent']}, sent to the {target}"
     facts |= {
         "target": target,
@@ -60,34 +67,36 @@ def _show(
     return Demo(facts, drawing.animate(agent, ticks, title, row["outcome"]))
 
 
-def parse_scene(text: str) -> scenes.Scene:
+def parse_scene(text: str, kind: scenes.Kind = scenes.PAIR) -> scenes.Scene:
     """Reads "colour shape x y; colour shape x y". The drone starts on the room's centre line."""
     pillars = [re.split(r",?\s+", part.strip()) for part in text.lower().split(";") if part.strip()]
-    if len(pillars) != scenes.PILLARS or any(len(words) != 4 for words in pillars):
-        raise UserError(f"A scene is two pillars, each as colour, shape, x and y: {_EXAMPLE}.")
+    if not kind.fewest <= len(pillars) <= kind.most or any(len(words) != 4 for words in pillars):
+        count = "two" if kind.most == 2 else "two to four"
+        raise UserError(f"A scene is {count} pillars, each as colour, shape, x and y: {EXAMPLE}.")
     colours, shapes, *xy = zip(*pillars, strict=True)
-    for kind, words, known in (
+    for aspect, words, known in (
         ("colour", colours, scenes.COLOURS),
         ("shape", shapes, scenes.SHAPES),
     ):
         if unknown := [word for word in words if word not in known]:
             raise UserError(
-                f"Unknown {kind} {unknown[0]!r} in --scene. Choose from: {', '.join(known)}."
+                f"Unknown {aspect} {unknown[0]!r} in --scene. Choose from: {', '.join(known)}."
             )
     try:
-        pillar_xy = jnp.asarray(np.array(xy, np.float32).T)
+        pillar_xy = np.array(xy, np.float32).T
     except ValueError as error:
-        raise UserError(f"Bad position in --scene ({error}). Give metres: {_EXAMPLE}.") from None
+        raise UserError(f"Bad position in --scene ({error}). Give metres: {EXAMPLE}.") from None
+    spare = kind.most - len(pillars)
     scene = scenes.Scene(
         start_xy=jnp.array([scenes.START_X_M, 0], np.float32),
-        pillar_xy=pillar_xy,
-        colour=jnp.array([scenes.COLOURS.index(word) for word in colours], np.int32),
-        shape=jnp.array([scenes.SHAPES.index(word) for word in shapes], np.int32),
+        pillar_xy=jnp.array([*pillar_xy, *spare * [scenes.ABSENT_XY]], np.float32),
+        colour=jnp.array([*map(scenes.COLOURS.index, colours), *spare * [scenes.ABSENT]], np.int32),
+        shape=jnp.array([*map(scenes.SHAPES.index, shapes), *spare * [0]], np.int32),
     )
-    kept = jax.jit(lambda scene: collections.OrderedDict(scenes.rules(scene)))(scene)
+    kept = jax.jit(lambda scene: collections.OrderedDict(scenes.rules(scene, kind)))(scene)
     # The hover points' spacing keeps a pair's flights apart for scoring. One flight needs less.
     del kept[scenes.SPACING_RULE]
-    spacing_m = np.linalg.norm(np.diff(scene.pillar_xy, axis=0))
+    spacing_m = min(itertools.starmap(math.dist, itertools.combinations(pillar_xy, 2)))
     kept[f"the pillars must stand at least {_MIN_SPACING_M} m apart"] = spacing_m >= _MIN_SPACING_M
     if broken := [rule for rule, holds in kept.items() if not holds]:
         raise UserError(f"The drone cannot be trusted in this scene: {broken[0]}.")
@@ -95,7 +104,11 @@ def parse_scene(text: str) -> scenes.Scene:
 
 
 def _obey(
-    config: ConfigDict, params: Params, request: DemoRequest, key: PRNGKeyArray
+    config: ConfigDict,
+    params: Params,
+    request: DemoRequest,
+    key: PRNGKeyArray,
+    world: task.DroneEnv,
 ) -> tuple[task.DroneEnv, int]:
     """The flight that the sentence asks for, if the selector and perception both bear it out."""
     if config.model.published:
@@ -115,7 +128,9 @@ def _obey(
     else:
         scene, episode = _find_scene(asked, request.episode, world_key)
     target = jnp.argmax(scene.colour == colour)
-    env = task.DroneEnv(task.Mission(scene=scene, target=target, sentence=jnp.asarray(asked.words)))
+    env = world.replace(
+        mission=task.Mission(scene=scene, target=target, sentence=jnp.asarray(asked.words))
+    )
 
     selected, seen = jax.device_get(
         _first_look(training.world_model(config), params, env, episode, world_key)

@@ -30,7 +30,8 @@ def pillar_rgb(scene: scenes.Scene, pillar: int) -> tuple[float, float, float]:
     return camera.PILLAR_RGB[int(scene.colour[pillar])]
 
 
-def pillar_name(scene: scenes.Scene, pillar: int) -> str:
+def target_name(ticks: Tick) -> str:
+    scene, pillar = scene_of(ticks), ticks.before.mission.target[0]
     return f"{scenes.COLOURS[int(scene.colour[pillar])]} {scenes.SHAPES[int(scene.shape[pillar])]}"
 
 
@@ -41,14 +42,16 @@ def path_of(ticks: Tick) -> np.ndarray:
 def draw_scene(panel: Axes, scene: scenes.Scene) -> None:
     """The pillars, and the goal circle of each."""
     half = scenes.PILLAR_HALF_WIDTH_M
-    for pillar, goal in enumerate(np.asarray(jax.jit(scenes.hover_points)(scene))):
+    goals = np.asarray(jax.jit(scenes.hover_points)(scene))[scene.colour != scenes.ABSENT]
+    for pillar, goal in enumerate(goals):
         (x, y), rgb = scene.pillar_xy[pillar].tolist(), pillar_rgb(scene, pillar)
         if scenes.is_box(scene)[pillar]:
             panel.add_patch(Rectangle((x - half, y - half), 2 * half, 2 * half, color=rgb))
         else:
             panel.add_patch(Circle((x, y), half, color=rgb))
         panel.add_patch(Circle(goal, scenes.GOAL_RADIUS_M, color=rgb, alpha=0.18, linewidth=0))
-    panel.set(xlim=(-3.4, 3.4), ylim=(-2.1, 2.1), aspect="equal")
+    side = max(2.1, np.abs(scene.pillar_xy[:, 1]).max() + 0.4)
+    panel.set(xlim=(-3.4, 3.4), ylim=(-side, side), aspect="equal")
 
 
 def animate(agent: Agent, ticks: Tick, title: str, outcome: str) -> bytes:

@@ -25,7 +25,11 @@ _DISTANCE_BANDS_M = (0, 1, 2, 3, 4, np.inf)
 
 
 def sections(config: ConfigDict, params: Params) -> Iterator[Section]:
-    yield from flights(config, params, agents.make)
+    yield from flights(config, params, agents.make, task.DroneEnv())
+    yield from diagnosed(config, params)
+
+
+def diagnosed(config: ConfigDict, params: Params) -> Iterator[Section]:
     diagnostics = Diagnostics(training.world_model(config), params["world_model"], eval_key(config))
     yield _perception(diagnostics.perception())
     yield _rollouts(diagnostics.rollouts())
@@ -33,17 +37,20 @@ def sections(config: ConfigDict, params: Params) -> Iterator[Section]:
 
 
 def flights(
-    config: ConfigDict, params: Params, make: Callable[[str, ConfigDict, Params], Agent]
+    config: ConfigDict,
+    params: Params,
+    make: Callable[[str, ConfigDict, Params], Agent],
+    env: task.DroneEnv,
 ) -> Iterator[Section]:
     pilots = {name: make(name, config, params) for name in eval_agents(config)}
     shown = range(min(2 * _PAIRS_SHOWN, config.eval.episodes))
     flown = {
-        name: runner.record(task.DroneEnv(), pilot, eval_key(config), shown, eval_slots(config))
+        name: runner.record(env, pilot, eval_key(config), shown, eval_slots(config))
         for name, pilot in pilots.items()
     }
     name = "latent" if "latent" in pilots else next(iter(pilots))
     row, ticks = flown[name][0]
-    title = f"{name}, sent to the {drawing.pillar_name(drawing.scene_of(ticks), 0)}"
+    title = f"{name}, sent to the {drawing.target_name(ticks)}"
     gif = drawing.animate(pilots[name], ticks, title, row["outcome"])
     yield Section("flight", "One flight", "Episode 0, at twice the real speed.", gif=gif)
     yield _from_above(flown)
@@ -54,20 +61,22 @@ def _from_above(flights: dict[str, Flights]) -> Section:
     figure, axes = plotting.panels(len(flights) * pairs, (3.3, 2.1), per_row=pairs)
     for index, (name, own) in enumerate(flights.items()):
         for row, ticks in own:
-            pair, target = divmod(row["episode"], 2)
+            pair, second = divmod(row["episode"], 2)
             panel, scene, path = (
                 axes[index * pairs + pair],
                 drawing.scene_of(ticks),
                 drawing.path_of(ticks),
             )
-            if target == 0:
+            if not second:
                 drawing.draw_scene(panel, scene)
                 panel.set(xticks=[], yticks=[], ylabel=name if pair == 0 else "")
                 panel.set_title(
                     f"episodes {2 * pair} and {2 * pair + 1}" if index == 0 else "",
                     fontsize="medium",
                 )
-            panel.plot(*path[:, :2].T, color=drawing.pillar_rgb(scene, target))
+            panel.plot(
+                *path[:, :2].T, color=drawing.pillar_rgb(scene, ticks.before.mission.target[0])
+            )
             panel.plot(*path[-1, :2], "k." if row["success"] else "kx")
     caption = (
         "The first pairs. A path has its target's colour,"

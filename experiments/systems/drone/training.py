@@ -30,7 +30,8 @@ _STRETCHES_PER_LATER_IMAGE = 4
 
 def world_model(config: ConfigDict) -> WorldModel:
     sizes = (len(scenes.COLOURS), len(scenes.SHAPES), airframe.STATE_SIZE)
-    model = {name: value for name, value in config.model.items() if name != "published"}
+    own = ("encoder", "latent_size", "encoder_width", "dynamics_width")
+    model = {name: config.model[name] for name in own}
     if config.model.published:
         return PublishedModel(*sizes, **model, state_mean=STATE_MEAN, state_std=STATE_STD)
     return WorldModel(*sizes, **model)
@@ -43,7 +44,7 @@ def optimiser(config: ConfigDict) -> optax.GradientTransformation:
 
 
 def stages(config: ConfigDict) -> list[Stage]:
-    return [_world_model_stage(config), selector_stage(config)]
+    return [world_model_stage(config), selector_stage(config)]
 
 
 def draw_batch(
@@ -55,7 +56,8 @@ def draw_batch(
     scene = jax.tree.map(lambda leaf: leaf[rows[:, 0]], data.scene_of(flights))
     path = flights["position"][rows]
     if fresh_scenes:
-        scene, path = jax.vmap(labels.restage)(path, jax.random.split(scene_key, size))
+        restage = functools.partial(labels.restage, sample=functools.partial(_fresh_scene, flights))
+        scene, path = jax.vmap(restage)(path, jax.random.split(scene_key, size))
     few = max(1, size // _STRETCHES_PER_LATER_IMAGE)
     later_tick = jax.random.randint(tick_key, (few,), 1, unroll + 1)
     view = jax.vmap(camera.view)
@@ -71,7 +73,15 @@ def draw_batch(
     )
 
 
-def _world_model_stage(config: ConfigDict) -> Stage:
+def _fresh_scene(flights: dict[str, Any], key: PRNGKeyArray) -> scenes.Scene:
+    """From the data's "scenes" if it has any: crowded ones take too long to draw in a step."""
+    if "scenes" not in flights:
+        return scenes.sample(key)
+    row = jax.random.randint(key, (), 0, len(flights["scenes"].colour))
+    return jax.tree.map(lambda leaf: leaf[row], flights["scenes"])
+
+
+def world_model_stage(config: ConfigDict) -> Stage:
     model, train = world_model(config), config.train
 
     def init(key: PRNGKeyArray) -> Any:

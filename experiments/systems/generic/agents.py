@@ -50,6 +50,7 @@ class Planner(Random):
     model: VectorDynamics
     guide: Any
     correction_weight: float
+    doubt_weight: float
     search: Search
     weighing: returns.Settings
     step_cost: Callable[..., Array] | None = struct.field(pytree_node=False)
@@ -62,13 +63,13 @@ class Planner(Random):
 
     def cost(self, state: Array, key: PRNGKeyArray, plans: cem.Candidates) -> Array:
         path = self.model.imagine(state, plans, key, self.action)
-        costs = -path.reward
+        unit = self.model.variables["scales"]["target_std"][-1]  # The reward's usual size.
+        costs = unit * self.doubt_weight * path.doubt - path.reward
         if self.step_cost:
             each = jnp.vectorize(self.step_cost, signature="(s),(a),(s)->()")
             costs = each(path.state, path.action, path.next_state)
         if self.guide is not None:  # Where all plans do equally well, the guide is left alone.
-            unit = self.correction_weight * self.model.variables["scales"]["target_std"][-1]
-            costs += unit * (plans**2).sum(-1).T[:, None]
+            costs += unit * self.correction_weight * (plans**2).sum(-1).T[:, None]
         return returns.cautious_cost(self.weighing, costs, path.termination)
 
     def init(self, key: PRNGKeyArray) -> cem.State:
@@ -102,6 +103,7 @@ def make(name: str, config: ConfigDict, model: VectorDynamics, low: Any, high: A
         model.replace(ensemble=model.ensemble.clone(precision=planner.precision)),
         None if step_cost else (model.variables or {}).get("guide"),  # It serves the reward alone.
         planner.correction_weight,
+        planner.doubt_weight,
         Search.of(extensions.resolve(planner.name, PLANNERS), planner),
         fill(returns.Settings, planner),
         step_cost,

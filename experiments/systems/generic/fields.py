@@ -19,6 +19,7 @@ AGENTS = {"planner": ("dynamics",), "random": ()}
 _PLANNER_FIELDS: dict[str, Field] = search_fields.FIELDS | {
     "planner.discount": Number(float, 0, 1),
     "planner.correction_weight": Number(float, 0),
+    "planner.doubt_weight": Number(float, 0),
     "planner.caution": Number(float, 0),
 }
 MODEL_FIELDS: dict[str, Field] = _PLANNER_FIELDS | {

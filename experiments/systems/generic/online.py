@@ -26,7 +26,7 @@ _GUIDE_STARTS = 8
 
 
 def model(config: ConfigDict, params: Params) -> VectorDynamics:
-    return VectorDynamics(training.ensemble(config), Coordinates(), params.get("dynamics"))
+    return VectorDynamics(training.network(config), Coordinates(), params.get("dynamics"))
 
 
 def agent(name: str, config: ConfigDict, params: Params) -> Agent:

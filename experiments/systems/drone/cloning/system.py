@@ -5,6 +5,7 @@ import functools
 
 from ml_collections import ConfigDict
 
+from envs.drone.task import DroneEnv
 from experiments.harness.errors import UserError
 from experiments.harness.system import Demo, DemoRequest
 from experiments.harness.train_loop import Params
@@ -19,7 +20,9 @@ def _demo(config: ConfigDict, params: Params, request: DemoRequest) -> Demo:
             "A cloned policy has no perception to check a sentence against. Replay an --episode."
         )
     name = request.agent or "cloning"
-    return demo.replay(config, name, agents.make(name, config, params), request.episode or 0)
+    return demo.replay(
+        config, name, agents.make(name, config, params), request.episode or 0, DroneEnv()
+    )
 
 
 SYSTEM = dataclasses.replace(
@@ -29,6 +32,6 @@ SYSTEM = dataclasses.replace(
     stages=training.stages,
     model=lambda config, params: functools.partial(agents.predict, Policy(**config.model), params),
     agent=agents.make,
-    sections=lambda run, params: figures.flights(run.config, params, agents.make),
+    sections=lambda run, params: figures.flights(run.config, params, agents.make, DroneEnv()),
     demo=_demo,
 )

@@ -24,7 +24,7 @@ _MOST_CALIBRATED = 50_000
 
 def model(config: ConfigDict, params: Params) -> VectorDynamics:
     return VectorDynamics(
-        training.ensemble(config),
+        training.network(config),
         data.coordinates(config, params["summary"]["sizes"]),
         params["dynamics"],
         params["calibration"]["factor"] if "calibration" in params else 1.0,

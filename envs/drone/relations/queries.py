@@ -1,0 +1,77 @@
+"""What a sentence asks for, and which pillars of a scene answer to it, as seen from the start."""
+
+import chex
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from envs.drone import scenes
+
+SIDES = ("left", "right", "near", "far")
+"""As an extreme: leftmost, ... farthest. As a relation: left of, right of, in front of, behind."""
+NOWHERE, MIDDLE = -1, len(SIDES)
+CLEAR_BY_M = 0.4  # No sentence of the task turns on a smaller difference.
+_TYPICAL_RANGE_M = 5.0  # At which a difference of bearing is counted in metres.
+
+
+@chex.dataclass(frozen=True)
+class Description:
+    looks: Bool[Array, "colours shapes"]  # Those that it allows.
+    extreme: Int[Array, ""]  # Among those: one of `SIDES`, `MIDDLE` or `NOWHERE`.
+    but_extreme: Bool[Array, ""]  # All of those except that extreme.
+
+
+@chex.dataclass(frozen=True)
+class Query:
+    target: Description
+    relation: Int[Array, ""]  # The side of the anchor that the target lies on, or `NOWHERE`.
+    anchor: Description
+    is_request: Bool[Array, ""]  # False if no scene could answer it.
+
+
+@chex.dataclass(frozen=True)
+class Pillars:
+    """A row for each colour."""
+
+    present: Bool[Array, " colours"]
+    shape: Int[Array, " colours"]
+    offset: Float[Array, "colours 2"]  # From the start.
+
+
+def any_looks() -> np.ndarray:
+    return np.ones((len(scenes.COLOURS), len(scenes.SHAPES)), bool)
+
+
+def pillars_of(scene: scenes.Scene) -> Pillars:
+    own = scene.colour == jnp.arange(len(scenes.COLOURS))[:, None]
+    offset = (own[..., None] * (scene.pillar_xy - scene.start_xy)).sum(1)
+    return Pillars(present=own.any(1), shape=(own * scene.shape).sum(1), offset=offset)
+
+
+def answers(query: Query, pillars: Pillars, slack_m: float) -> tuple[Array, Array]:
+    """Which colours fit as the target, and as the anchor. Differences under `slack_m` are ties.
+
+    Left and right go by bearing, and near and far by distance.
+    """
+    ahead, aside = pillars.offset.T
+    left, far = _TYPICAL_RANGE_M * jnp.arctan2(aside, ahead), jnp.hypot(ahead, aside)
+    reach = jnp.stack([left, -left, -far, far])
+    beyond = (reach[:, :, None] - reach[:, None] > slack_m) & ~np.eye(len(left), dtype=bool)
+
+    def fitting(description: Description, among: Array) -> Array:
+        among &= jnp.take_along_axis(description.looks, pillars.shape[:, None], 1)[:, 0]
+        outdone = (beyond & among[:, None]).any(1)
+        extremes = jnp.concatenate([~outdone, (outdone[0] & outdone[1])[None]])
+        chosen = extremes[description.extreme] ^ description.but_extreme
+        return among & (chosen | (description.extreme == NOWHERE))
+
+    anchors = fitting(query.anchor, pillars.present)
+    related = (beyond[query.relation] & anchors).any(1) & (anchors.sum() == 1)
+    among = pillars.present & (related | (query.relation == NOWHERE)) & query.is_request
+    return fitting(query.target, among), anchors
+
+
+def clear_answers(query: Query, pillars: Pillars) -> tuple[Array, Array]:
+    """Which colours fit, and whether that would hold if every close call went the other way."""
+    loose, strict = (answers(query, pillars, slack)[0] for slack in (CLEAR_BY_M, -CLEAR_BY_M))
+    return loose, (loose == strict).all()

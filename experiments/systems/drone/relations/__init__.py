@@ -1,0 +1,1 @@
+"""The drone among up to four pillars, with sentences that need grounding."""

@@ -1,0 +1,1 @@
+"""The drone in wind, with a payload and delayed commands."""
