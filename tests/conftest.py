@@ -57,6 +57,13 @@ TINY = {
     },
 }
 
+TINY["drone.wind"] = TINY["drone"] | {"train.dynamics_steps": 20}
+TINY["drone.relations"] = TINY["drone"] | {
+    "data.crowds": 32,
+    "train.tagger_steps": 20,
+    "env.sentences": "plain",
+}
+
 hypothesis.settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=25, database=None
 )
@@ -151,4 +158,15 @@ def generic(scratch):
 @pytest.fixture(scope="session", params=["drone", "push"])
 def project(request, scratch):
     """Each robot's main system in turn. `indirect` parametrisation can name any system."""
-    return Project(request.param, scratch)
+    project = Project(request.param, scratch)
+    if project.system == "drone.relations":
+        from experiments.harness.errors import UserError
+        from experiments.inputs import text_encoder
+
+        try:
+            text_encoder.load(project.settings()["model.text_encoder"])
+        except UserError as error:
+            if "Cannot get" not in str(error):
+                raise
+            pytest.skip("The Hugging Face Hub is out of reach.")
+    return project
