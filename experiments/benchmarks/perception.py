@@ -50,12 +50,14 @@ def render() -> dict[str, Any]:
 
 def train_frames(config: ConfigDict) -> dict[str, Any]:
     """A step on frames already drawn. The cost is the error after equal training, on equal data."""
-    flights = data.explore(split_key("train", 0), range(64))
-    flights = jax.device_put(flights | {"starts": data.stretch_starts(flights, 1)})
+    flown = {split: data.explore(split_key(split, 0), range(64)) for split in ("train", "val")}
+    flights = jax.device_put(
+        {s: own | {"starts": data.stretch_starts(own, 1)} for s, own in flown.items()}
+    )
 
     def batch(split: str, number: int) -> Frames:
         key = jax.random.fold_in(split_key(split, 1), number)
-        return jax.tree.map(np.array, _draw(flights, key, config.train.batch_size))
+        return jax.tree.map(np.array, _draw(flights[split], key, config.train.batch_size))
 
     def error_m(make: Callable[[], Learner]) -> float:
         learner, errors = make(), []

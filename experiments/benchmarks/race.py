@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
 OURS = "cascade-wm"
@@ -35,6 +36,8 @@ class Result:
 
 def peers(module: str, *problem: Any) -> tuple[list[Any], list[str]]:
     """What a module of `peers` enters, or else the package that it lacks."""
+    if jax.default_backend() != "cpu":
+        return [], []  # The peers run on the CPU, so there is nothing fair to compare.
     try:
         with warnings.catch_warnings(action="ignore"):  # Of features that we do not use.
             found = importlib.import_module(f"{__package__}.peers.{module}")

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import importlib.util
 import logging
+import shlex
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -38,8 +39,10 @@ class Cluster:
             raise UserError("--cluster=slurm finds no sbatch here. Run it on a login node.")
 
     @property
-    def partition(self) -> str:
-        return str(self.options.get("slurm_partition", ""))
+    def hardware(self) -> list[Any]:
+        """What decides where jobs run. Results from other hardware are not reused."""
+        choosing = ("gpus_per_node", "slurm_partition", "slurm_gres", "slurm_constraint")
+        return [self.kind, *map(self.options.get, choosing)]
 
     def run_all(self, tasks: Sequence[Task], poll: Callable[[], None]) -> None:
         """Every task runs to its end, and then those that failed are named."""
@@ -74,7 +77,7 @@ class Cluster:
             options = _DEFAULT_OPTIONS | self.options
             executor.update_parameters(slurm_array_parallelism=self.count, **options)
             jobs = executor.map_array(_work, tasks, len(tasks) * [provenance.source_hash()])
-        except (NameError, AssertionError, submitit.core.utils.FailedJobError) as error:
+        except (NameError, TypeError, AssertionError, submitit.core.utils.FailedJobError) as error:
             reason = " ".join(str(error).split())
             raise UserError(f"The jobs were refused: {reason} See --cluster_options.") from None
         print(f"Submitted {len(jobs)} jobs, from {jobs[0].job_id}. Logs: {self.logs}", flush=True)
@@ -86,16 +89,25 @@ class Cluster:
             raise
 
 
-def parse_options(words: Sequence[str]) -> dict[str, Any]:
+def parse_options(text: str) -> dict[str, Any]:
     """Reads name=value words as submitit's parameters. Slurm's own take a prefix there."""
     shared = ("name", "timeout_min", "mem_gb", "cpus_per_task", "gpus_per_node")
     options: dict[str, Any] = {}
+    try:
+        words = shlex.split(text)
+    except ValueError as error:
+        raise UserError(f"Bad --cluster_options: {error}.") from None
     for word in words:
         name, _, value = word.partition("=")
         if not value:
             raise UserError(f"--cluster_options takes words such as partition=gpu, not {word!r}.")
         name = name if name in shared else f"slurm_{name.removeprefix('slurm_')}"
-        options[name] = int(value) if value.isdecimal() else value
+        plain = (
+            int(value)
+            if value.isdecimal()
+            else {"true": True, "false": False}.get(value.lower(), value)
+        )
+        options[name] = [value] if name in ("slurm_setup", "slurm_srun_args") else plain
     return options
 
 

@@ -62,7 +62,7 @@ def load(
             f"{path} lacks {', '.join(missing)}. Start from a bundled config's get_config()."
         )
     # Overriding the ConfigDict itself lets fields that refer to others follow them.
-    with config.ignore_type():
+    with config.ignore_type(), config.unlocked():
         config.update_from_flattened_dict(
             {field: schema.parse(field, text, origin) for field, text in overrides.items()}
         )

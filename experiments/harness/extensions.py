@@ -6,12 +6,13 @@ import functools
 import hashlib
 import importlib
 import importlib.util
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from experiments.harness import cli
 from experiments.harness.errors import UserError
@@ -34,19 +35,35 @@ class Reference:
         return text
 
 
+class Returns(NamedTuple):
+    what: str
+    holds: Callable[[Any], bool]
+
+
+PLAN = Returns("(state, info)", lambda r: isinstance(r, tuple) and hasattr(r[-1], "actions"))
+COSTS = Returns("one cost for each sample", lambda result: getattr(result, "ndim", 0) == 1)
+COST = Returns("one number", lambda result: getattr(result, "ndim", 0) == 0)
+
+
 @dataclasses.dataclass(frozen=True)
 class Function:
     """Calls what `reference` names. A failure in it is reported as the user's, with its line."""
 
     reference: str
     found: Callable[..., Any]
+    returns: Returns
 
     def __call__(self, *arguments: Any) -> Any:
         with blame(self.reference):
-            return self.found(*arguments)
+            result = self.found(*arguments)
+        if not self.returns.holds(result):
+            raise UserError(
+                f"{self.reference} must return {self.returns.what}. See docs/sweeps.md."
+            )
+        return result
 
 
-def resolve(reference: Any, built_in: Mapping[str, Any]) -> Any:
+def resolve(reference: Any, built_in: Mapping[str, Any], returns: Returns) -> Any:
     """The function that a field names. From Python, the field may hold the function itself."""
     if callable(reference):
         return reference
@@ -56,7 +73,7 @@ def resolve(reference: Any, built_in: Mapping[str, Any]) -> Any:
     found: Any = getattr(load(place), name, None)
     if not callable(found):
         raise UserError(f"{source_file(place)} defines no function {name!r}.")
-    return Function(reference, found)
+    return Function(reference, found, returns)
 
 
 @functools.cache
@@ -75,8 +92,14 @@ def load(place: str) -> ModuleType:
 
 @functools.cache
 def fingerprint(place: str) -> str:
-    """Changes with the file, so that results of its earlier versions are not reused."""
-    return hashlib.sha256(source_file(place).read_bytes()).hexdigest()[:16]
+    """Changes with the file, and with those beside it that it imports."""
+    paths, digest = [source_file(place)], hashlib.sha256()
+    for path in paths:
+        digest.update(source := path.read_bytes())
+        for line in re.findall(r"^\s*(?:from|import)\s.*", source.decode(errors="replace"), re.M):
+            named = (path.with_name(f"{word}.py") for word in re.findall(r"\w+", line))
+            paths += [other for other in named if other.is_file() and other not in paths]
+    return digest.hexdigest()[:16]
 
 
 def source_file(place: str) -> Path:

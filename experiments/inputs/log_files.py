@@ -9,6 +9,7 @@ import itertools
 import os
 import re
 import zipfile
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -68,7 +69,7 @@ def read(path: Path, names: Sequence[str]) -> Cells:
         return reader(path, names)
     except LogError:
         raise
-    except (ValueError, OSError, EOFError, csv.Error, zipfile.BadZipFile) as error:
+    except (ValueError, OSError, EOFError, csv.Error, zipfile.BadZipFile, zlib.error) as error:
         raise LogError(f"{path} cannot be read: {' '.join(str(error).split())}") from None
 
 
@@ -100,7 +101,10 @@ def _text(path: Path, names: Sequence[str]) -> Cells:
     places = [_place(f"{path}, row {above + 1}", header, name) for name in names]
     width = max(place for place, title in enumerate(header) if title.strip()) + 1
     records = csv.reader(
-        itertools.chain(lines[above + 1 :], text), delimiter=separator, skipinitialspace=True
+        itertools.chain(lines[above + 1 :], text),
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=True,
     )
     rows: list[int] = []
 
@@ -114,9 +118,13 @@ def _text(path: Path, names: Sequence[str]) -> Cells:
         return [record[place] if place < len(record) else "" for place in places]
 
     filled, chunks = (picked(record) for record in records if "".join(record).strip()), []
-    while chunk := list(itertools.islice(filled, _ROWS_PER_CHUNK)):
-        chunks.append(pd.DataFrame(chunk, columns=names, dtype=str))
-        _check_length(path, len(rows))
+    try:
+        while chunk := list(itertools.islice(filled, _ROWS_PER_CHUNK)):
+            chunks.append(pd.DataFrame(chunk, columns=names, dtype=str))
+            _check_length(path, len(rows))
+    except csv.Error as error:
+        row = max(rows, default=above + 1) + 1
+        raise LogError(f"{path}, row {row}: a quotation mark is out of place ({error}).") from None
     table = pd.concat(chunks, ignore_index=True) if chunks else pd.DataFrame(columns=names)
     return Cells(path, dict(table.items()), np.array(rows, int), separator)
 
@@ -140,7 +148,7 @@ def _npz(path: Path, names: Sequence[str]) -> Cells:
     length = len(columns[names[0]])
     _check_length(path, length)
     for name, values in columns.items():
-        if len(values) != length or values.ndim > 2:
+        if len(values) != length or values.ndim > 2 or values.dtype.names:
             raise LogError(
                 f"{path}, column {name!r}: its shape is {values.shape}, and it needs a number or"
                 f" a vector for each of {length} rows. Pad an episode's last action with NaN."

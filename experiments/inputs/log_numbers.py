@@ -11,7 +11,7 @@ from experiments.inputs.log_files import Cells
 _EMPTY = ("", "nan", "na", "n/a", "#n/a", "null", "none", "<na>")
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
 _LIKE_THOUSANDS = r"[+-]?[1-9]\d{0,2}(?:,\d{3})+"
-_LARGEST = 1e18  # Its square is still a float32.
+_LARGEST = 1e19  # Its square is still a float32, and times in nanoseconds pass.
 
 
 def numbers(cells: Cells, names: Sequence[str]) -> dict[str, np.ndarray]:
@@ -44,11 +44,13 @@ def _items(cells: Cells, name: str) -> tuple[pd.Series, int]:
     column = column[~column.isin(_EMPTY)]
     _refuse(cells, name, column, ~column.str.fullmatch(r"\[.*\]|\(.*\)"), "is not a whole vector")
     inner = column.str[1:-1].str.strip()
-    if inner.str.contains(r"\d,\d").any() and inner.str.contains(r"[\s;]").any():
+    pointed = inner.str.contains(".", regex=False).any()
+    commas = not pointed and inner.str.contains(r"\d,\d").any()
+    if commas and cells.separator != "," and inner.str.contains(r"[\s;]").any():
         between = r",?\s*[\s;]\s*"  # The commas between digits are then decimal ones.
     else:
         between = r"\s*[,;\s]\s*"
-        if cells.separator not in ("", ",") and not inner.str.contains(".", regex=False).any():
+        if commas and (cells.separator not in ("", ",") or inner.str.contains(r"[\s;]").any()):
             problem = "may hold decimal commas. Use points, or put spaces between its numbers"
             _refuse(cells, name, column, inner.str.contains(r"\d,\d"), problem)
     return _exploded(cells, name, inner[inner != ""].str.split(between, regex=True))
@@ -64,6 +66,8 @@ def _exploded(cells: Cells, name: str, vectors: pd.Series) -> tuple[pd.Series, i
 
 def _plain(values: pd.Series) -> pd.Series:
     """Floats, or else tidy lower-case text."""
+    if values.dtype.kind in "mM":  # Times, as seconds from the first.
+        return (values - values.min()).dt.total_seconds()
     if pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_complex_dtype(values):
         return values.astype(float)
     text = values.astype(str).fillna("").str.replace(r"\s+", " ", regex=True)

@@ -61,11 +61,6 @@ def _transitions(cells: Cells, columns: Columns, expected: dict[str, int] | None
     measured = (*columns.state, *columns.action)
     values = log_numbers.numbers(cells, [*measured, *filter(None, [columns.step])])
     labels = _episode_labels(cells, columns.episode)
-    # A row with nothing in it is no time step, whatever the file's kind.
-    empty = [np.isnan(own).reshape(len(own), -1).all(-1) for own in values.values()]
-    kept = ~(np.all(empty, axis=0) & (labels == "") & bool(columns.episode))
-    values, labels = {name: own[kept] for name, own in values.items()}, labels[kept]
-    cells = dataclasses.replace(cells, rows=cells.rows[kept])
     continues = np.append(labels[1:] == labels[:-1], False)[: len(labels)]
     if columns.episode:
         _check_episodes(cells, columns.episode, labels, continues)
@@ -106,7 +101,7 @@ def _episode_labels(cells: Cells, name: str) -> np.ndarray:
     labels = pd.Series(
         np.ravel(column) if (column := cells.columns[name]).shape[1:] == (1,) else list(column)
     )
-    return labels.astype(str).fillna("").str.strip().to_numpy(object)
+    return labels.map(str, na_action="ignore").fillna("").astype(str).str.strip().to_numpy(object)
 
 
 def _check_episodes(cells: Cells, name: str, labels: np.ndarray, continues: np.ndarray) -> None:
@@ -128,7 +123,5 @@ def _check_steps(cells: Cells, name: str, steps: np.ndarray, continues: np.ndarr
     usual = np.quantile(strides, 0.5, method="lower") if len(rows) else 0
     if (odd := (strides <= 0) | (strides > _LONGEST_STEP * usual)).any():
         row = rows[odd.argmax()] + 1
-        problem = (
-            f"{steps[row]:g} follows {steps[row - 1]:g}: the episode has a gap or is out of order"
-        )
-        raise cells.error(row, name, problem)
+        problem = f"{steps[row]:.15g} follows {steps[row - 1]:.15g}"
+        raise cells.error(row, name, f"{problem}: the episode has a gap or is out of order")

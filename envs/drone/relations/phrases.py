@@ -1,7 +1,8 @@
 """The words and phrasings of the sentences. All were written by a language model.
 
-Each list is given as (train, val, test), and the three share no entry. `word/tag` marks a word that
-carries meaning, and a name in braces is filled from the list of that name.
+Each list is given as (train, val, test). The three share no entry, but for the barest of the
+descriptions, such as "the {colour} {thing}". `word/tag` marks a word that carries meaning, and a
+name in braces is filled from the list of that name.
 """
 
 Lists = tuple[str, str, str]

@@ -1,6 +1,7 @@
 """From a sentence's tagged words to its query. What it cannot be sure of, it declines."""
 
 import dataclasses
+import itertools
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -17,6 +18,8 @@ _PLACES = {side: place for place, side in enumerate(SIDES)} | {
     "middle": MIDDLE,
 }
 _NOUNS = (*SHAPES, "thing")
+_ARTICLES = frozenset(["the", "that", "this", "a", "an"])
+_LINKS = frozenset(["is", "that's", "like", "of", "but"])
 _UNREADABLE = {
     "other_colour": f"no pillar is {{}}; the colours are {', '.join(COLOURS)}",
     "other_thing": "{} is not a pillar",
@@ -53,7 +56,11 @@ def read(words: Sequence[str], tags: Sequence[str]) -> Query:
     before, (word, tag), after = tagged[: links[0]], tagged[links[0]], tagged[links[0] + 1 :]
     after = after[_PLACES.get(after[0][1]) == _PLACES[tag] :]  # As in "further back than".
     if not any(tag in (*_NOUNS, *COLOURS) for _, tag in before):
-        if tag == "front" and before:
+        if (
+            tag == "front"
+            and before
+            and not _ARTICLES & {*words[links[0] + 1 + _phrase_end(after) :]} - {"that"}
+        ):
             return read(*zip(*after, strict=True))  # To hover in front of a pillar is to fly to it.
         before, after = before + after[_phrase_end(after) :], after[: _phrase_end(after)]
         if not any(tag for _, tag in before):
@@ -62,7 +69,7 @@ def read(words: Sequence[str], tags: Sequence[str]) -> Query:
             )
     if any(_is_relation(*zip(*after, strict=True), place) for place in range(len(after))):
         raise DeclinedError("the selector reads only one relation in a sentence")
-    if "not" in [tag for _, tag in before if tag][-1:]:
+    if "not" in [tag for _, tag in before if tag not in ("", "far")][-1:]:
         raise DeclinedError("the selector cannot read a negated relation")
     return _query(before, _PLACES[tag], after)
 
@@ -72,7 +79,9 @@ def _is_relation(words: Sequence[str], tags: Sequence[str], place: int) -> bool:
     later = [at for at in range(place + 1, len(tags)) if tags[at] in (*_NOUNS, *COLOURS)]
     if tags[place] not in _PLACES or not later:
         return False
-    if not {"of", "than", "the", "that", "this", "a", "an"} & set(words[place + 1 : later[0]]):
+    if words[place].endswith("most") or {"not", "non", "but"} & {*tags[place + 1 : later[0]]}:
+        return False
+    if not {"of", "than", *_ARTICLES} & set(words[place + 1 : later[0]]):
         return tags[place] == "behind"
     if tags[place] in ("near", "far", "middle"):
         if "than" in words[place + 1 : later[0]] and tags[place] != "middle":
@@ -102,7 +111,11 @@ def _description(tagged: Tagged) -> Description:
             wanted.append((word, tag))
             continue
         end = 1 if tag == "non" else _phrase_end(tagged)
+        joined = {"and", "or", "is"} & {word for word, _ in tagged[:end]}
         negated, tagged = [tag for _, tag in tagged[:end]], tagged[end:]
+        mixed = joined and {*negated} & {*COLOURS} and {*negated} & {*SHAPES}
+        if mixed or (tagged and tagged[0][0] == "or" and _named(tagged)):
+            raise DeclinedError(f"the selector cannot tell how far {word!r} reaches")
         unwanted_places |= _extremes(negated)
         if {*negated} & {*COLOURS, *SHAPES}:
             looks &= ~_looks(negated)
@@ -112,7 +125,12 @@ def _description(tagged: Tagged) -> Description:
             raise DeclinedError(f"the selector cannot tell what {word!r} rules out")
     tags = [tag for _, tag in wanted]
     places = _extremes(tags) | unwanted_places
-    if len(places) > 1 or len({*tags} & {*COLOURS}) > 1 or {*SHAPES} <= {*tags}:
+    if (
+        _names_another(wanted)
+        or len(places) > 1
+        or len({*tags} & {*COLOURS}) > 1
+        or {*SHAPES} <= {*tags}
+    ):
         raise DeclinedError("the sentence speaks of more than one pillar")
     return Description(
         looks=looks & _looks(tags),
@@ -128,8 +146,29 @@ def _looks(tags: list[str]) -> np.ndarray:
 
 def _extremes(tags: list[str]) -> set[int]:
     """In "the far left", only the side counts."""
-    sideways = {"left", "right"} & {*tags}
-    return {_PLACES[tag] for tag in tags if tag in _PLACES and not (sideways and tag == "far")}
+    marked = [*filter(None, tags), ""]
+    return {
+        _PLACES[tag]
+        for tag, then in itertools.pairwise(marked)
+        if tag in _PLACES and not (tag == "far" and then in ("left", "right"))
+    }
+
+
+def _named(tagged: Tagged) -> bool:
+    return any(tag in (*COLOURS, *SHAPES) for _, tag in tagged)
+
+
+def _names_another(tagged: Tagged) -> bool:
+    """As "the one with the red box on its left" does, and "the one that is a box" does not."""
+    between: set[str] | None = None  # The words since the last noun.
+    for word, tag in tagged:
+        if _named([(word, tag)]) and between and between & _ARTICLES and not between & _LINKS:
+            return True
+        if tag in _NOUNS:
+            between = set()
+        elif between is not None:
+            between.add(word)
+    return False
 
 
 def _phrase_end(tagged: Tagged) -> int:

@@ -1,5 +1,6 @@
 """CEM through the integrator, in vectorised NumPy."""
 
+import concurrent.futures
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -7,17 +8,23 @@ from typing import Any
 import numpy as np
 
 from experiments.benchmarks.problems import Plans
+from experiments.harness import workers
 
 
 def entries(problem: Plans, count: int) -> Iterator[tuple[str, str, Any]]:
-    rng = np.random.default_rng(0)
+    threads = concurrent.futures.ThreadPoolExecutor(len(workers.cores()))
+    generators = np.random.default_rng(0).spawn(len(problem.offset))
+
+    def plan(part: slice) -> np.ndarray:
+        return _plan(problem, part, generators[part.start])
 
     def prepare(size: int, part: slice) -> Callable[[], np.ndarray]:
         parts = [slice(first, first + size) for first in range(*part.indices(part.stop)[:2], size)]
-        return lambda: np.concatenate([_plan(problem, each, rng) for each in parts])
+        each: Any = threads.map if len(parts) > 1 else map
+        return lambda: np.concatenate(list(each(plan, parts)))
 
-    for size in {min(size, count) for size in (32, 256)}:
-        yield "NumPy", f"float32, {size} at once", functools.partial(prepare, size)
+    for size in {min(size, count) for size in (32, 128)}:
+        yield "NumPy", f"float32, {size} to a thread", functools.partial(prepare, size)
 
 
 def _plan(problem: Plans, part: slice, rng: np.random.Generator) -> np.ndarray:

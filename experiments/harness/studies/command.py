@@ -33,7 +33,7 @@ def open_study(
     """The locked workdir, and the cluster if the flags ask for one."""
     chosen = None
     if values.cluster:
-        options = cluster.parse_options(values.cluster_options.split())
+        options = cluster.parse_options(values.cluster_options)
         count = values.workers or (
             cluster.DEFAULT_JOBS if values.cluster == "slurm" else workers.default_count()
         )

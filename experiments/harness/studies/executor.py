@@ -49,7 +49,7 @@ def execute(
     cluster: Cluster | None = None,
     processes: int | None = None,
 ) -> Results:
-    place = f"{cluster.kind} {cluster.partition}" if cluster else jax.devices()[0].device_kind
+    place = str([jax.devices()[0].device_kind, cluster and cluster.hardware])
     every = jobs.jobs_of(study, folder, system_of, place)
     groups = _grouped(every, Job.program)
     trainings = list(map(_Training, _grouped(every, lambda job: job.run.folder)))

@@ -3,11 +3,11 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from experiments.harness import config, provenance, run_folder
+from experiments.harness import config, files, provenance, run_folder
 from experiments.harness.errors import UserError
 from experiments.harness.run_folder import Run
 from experiments.harness.schema import Schema, Settings, training_settings
@@ -37,7 +37,12 @@ def load(
     title, base = str(settings.pop("title", "A sweep")), str(settings.pop("base"))
     file = config.beside(path, base)
     fixed = {key: value for key, value in settings.items() if not key.startswith(_AXIS)}
-    request = config.load(file, fixed, schema_of, f"in {path} or on the command line")
+
+    def unchecked(system: str) -> Schema:
+        """Values need to agree only in each cell, where the swept ones are set."""
+        return dataclasses.replace(schema_of(system), check_together=lambda settings: None)
+
+    request = config.load(file, fixed, unchecked, f"in {path} or on the command line")
     schema, folder = schema_of(request.settings["system"]), workdir or Path("runs") / place
     axes = _axes(settings, schema, path)
 
@@ -77,8 +82,10 @@ def trusting(study: Study, resume: bool, restart: bool) -> Study:
         return study
     if Run(study.borrowed, {}).source_hashes()[-1] == provenance.source_hash():
         return study
-    own = Run(study.default_workdir, {})
-    if restart or (own.folder / "runs").exists():
+    declined = study.default_workdir / ".trains-its-own"
+    if restart:
+        files.write(declined, "")
+    if declined.exists():
         return dataclasses.replace(study, borrowed=None)
     raise UserError(
         f"The source has changed since {study.borrowed} was trained. Pass --resume to use its"
@@ -97,7 +104,8 @@ def _axes(settings: Settings, schema: Schema, path: Path) -> dict[str, list[Any]
         if (field := key.removeprefix(_AXIS)) != key:
             if field in _UNSWEPT:
                 raise UserError(f"{field} cannot be swept. Set it beside the grid.")
-            values = values if isinstance(values, list | tuple | range) else str(values).split(",")
+            listed = isinstance(values, Collection) and not isinstance(values, str)
+            values = values if listed else str(values).split(",")
             if not 0 < len(values) <= MAX_CELLS:
                 raise UserError(f"{key} must list from 1 to {MAX_CELLS:,} values.")
             parsed = (schema.parse(field, value, f"in the grid of {path}") for value in values)

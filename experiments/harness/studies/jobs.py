@@ -169,11 +169,15 @@ def measure(groups: Sequence[Sequence[Job]]) -> None:
 
 
 def _run_for(study: Study, folder: Path, run: Run) -> Run:
-    training = training_settings(run.settings)
-    own = folder / "runs" / f"{training['system']}-{config.digest(training)[:8]}"
+    training, inputs = training_settings(run.settings), run.schema.inputs(run.settings)
+    own = folder / "runs" / f"{training['system']}-{config.digest(training | inputs)[:8]}"
     if study.borrowed and not own.exists():
         borrowed = dataclasses.replace(run, folder=study.borrowed)
-        if training_settings(borrowed.recorded_settings()) == training:
+        recorded = (
+            training_settings(borrowed.recorded_settings()),
+            borrowed.manifest().get("inputs", {}),
+        )
+        if recorded == (training, inputs):
             return borrowed
     return dataclasses.replace(run, folder=own)
 

@@ -1,7 +1,6 @@
 """A sweep's rows, summary, heat maps, and success against time per plan."""
 
 import itertools
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -64,7 +63,8 @@ def publish(study: Study, results: Results, out: Path) -> str:
         _against_time(cells, measure),
         Section("cells", "Every cell", "In the grid's order.", Table(shown), folded=True),
     ]
-    shutil.rmtree(out / "figures", ignore_errors=True)
+    for name in ("curve", "heat_maps"):  # An earlier sweep into this folder may have left either.
+        (out / "figures" / f"{name}.pdf").unlink(missing_ok=True)
     report.write(out, scope["title"], subtitle, sections, config.flatten(results.origin))
     files.write_json(out / "summary.json", report.numbers(sections[-1:]) | results.origin)
     return f"{scope['title']}: the best cells\n\n{best.text()}\n\n{subtitle}"

@@ -150,9 +150,9 @@ def parts(config: ConfigDict, params: Params) -> tuple[Any, ...]:
     """The fields of `Oracle`, then those that a perceiving agent adds."""
     planner = config.planner
     return (
-        Search.of(extensions.resolve(planner.name, PLANNERS), planner),
+        Search.of(extensions.resolve(planner.name, PLANNERS, extensions.PLAN), planner),
         fill(reaching.Settings, planner),
-        extensions.resolve(planner.cost, {"default": reaching.plan_cost}),
+        extensions.resolve(planner.cost, {"default": reaching.plan_cost}, extensions.COSTS),
         params,
         training.world_model(config).clone(dynamics_precision=planner.precision),
     )

@@ -63,11 +63,12 @@ class Planner(Random):
 
     def cost(self, state: Array, key: PRNGKeyArray, plans: cem.Candidates) -> Array:
         path = self.model.imagine(state, plans, key, self.action)
-        unit = self.model.variables["scales"]["target_std"][-1]  # The reward's usual size.
-        costs = unit * self.doubt_weight * path.doubt - path.reward
-        if self.step_cost:
+        if self.step_cost:  # It runs on past a termination, which would otherwise be a way out.
             each = jnp.vectorize(self.step_cost, signature="(s),(a),(s)->()")
             costs = each(path.state, path.action, path.next_state)
+            return returns.cautious_cost(self.weighing, costs, jnp.zeros(costs.shape))
+        unit = self.model.variables["scales"]["target_std"][-1]  # The reward's usual size.
+        costs = unit * self.doubt_weight * path.doubt - path.reward
         if self.guide is not None:  # Where all plans do equally well, the guide is left alone.
             costs += unit * self.correction_weight * (plans**2).sum(-1).T[:, None]
         return returns.cautious_cost(self.weighing, costs, path.termination)
@@ -97,14 +98,14 @@ def make(name: str, config: ConfigDict, model: VectorDynamics, low: Any, high: A
     bounds, planner = (np.asarray(bound, np.float32) for bound in (low, high)), config.planner
     if name == "random":
         return Random(*bounds)
-    step_cost = extensions.resolve(planner.cost, {"default": None})
+    step_cost = extensions.resolve(planner.cost, {"default": None}, extensions.COST)
     return Planner(
         *bounds,
         model.replace(ensemble=model.ensemble.clone(precision=planner.precision)),
         None if step_cost else (model.variables or {}).get("guide"),  # It serves the reward alone.
         planner.correction_weight,
         planner.doubt_weight,
-        Search.of(extensions.resolve(planner.name, PLANNERS), planner),
+        Search.of(extensions.resolve(planner.name, PLANNERS, extensions.PLAN), planner),
         fill(returns.Settings, planner),
         step_cost,
     )

@@ -253,6 +253,6 @@ def make(name: str, config: ConfigDict, params: Params) -> Agent:
         planner.margin_m,
         planner.caution,
         planner.target_odds,
-        extensions.resolve(planner.name, {"two_level": two_level.plan}),
-        extensions.resolve(planner.cost, {"default": default_cost}),
+        extensions.resolve(planner.name, {"two_level": two_level.plan}, extensions.PLAN),
+        extensions.resolve(planner.cost, {"default": default_cost}, extensions.COSTS),
     )

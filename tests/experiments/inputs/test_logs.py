@@ -87,6 +87,17 @@ def test_parquet_and_npz_hold_the_same_log(tmp_path):
         assert_is_the_log(logs.read(str(tmp_path / name), COLUMNS))
 
 
+def test_a_time_column_shows_a_missing_row(tmp_path):
+    for seconds, path in (
+        ([0, 1, 2, 9, 10], tmp_path / "a.parquet"),
+        ([0, 1, 3, 9, 10], tmp_path / "b.parquet"),
+    ):
+        FRAME.assign(t=pd.to_datetime(seconds, unit="s")).to_parquet(path)
+    assert_is_the_log(logs.read(str(tmp_path / "a.parquet"), COLUMNS))
+    with pytest.raises(LogError, match="row 3, column 't': 3 follows 1"):
+        logs.read(str(path), COLUMNS)
+
+
 def test_each_file_of_a_folder_or_glob_is_an_episode_in_natural_order(tmp_path):
     (tmp_path / "deep").mkdir()
     FRAME[:3].to_parquet(tmp_path / "deep/ep2.parquet")
@@ -111,6 +122,8 @@ def test_each_file_of_a_folder_or_glob_is_an_episode_in_natural_order(tmp_path):
         ("0.3, 3", "0.3, x", "row 4, column 'v': 'x' is not a number"),
         ("1234.5", '"1,234"', "row 4, column 'x': .* decimals or thousands"),
         ("1234.5", "1e999", "row 4, column 'x': .* too large"),
+        ("first", '"5 inch', "row 2: a quotation mark"),
+        ("a,2,", ",,nan,,\na,2,", "row 4, column 'run'"),
         ("0.25", "0,25", "row 2: 7 cells under 6 column names"),
     ],
 )
@@ -124,6 +137,7 @@ def test_a_fault_is_named_by_file_row_and_column(tmp_path, old, new, message):
     [
         ("x;u\n1,234;1\n2,500;\n", "decimals or thousands"),
         ("x;u\n[0,1,0,2];1\n[0,3,0,4];\n", "may hold decimal commas"),
+        ('x,u\n"[1,2, 3]",1\n"[1,2, 3]",\n', "may hold decimal commas"),
         ("x,u\n10,1\n170,\n", "radians"),
         ("x,u\n1,\n", "Too little data"),
     ],

@@ -6,10 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from experiments import systems
+from experiments.harness import extensions
 from experiments.harness.errors import UserError
 from experiments.harness.studies import grid
 
@@ -54,6 +56,8 @@ def outcomes(folder):
 def test_64_settings_compile_once_and_a_cell_agrees_with_evaluate(request, drone, tmp_path):
     run, out = drone.copy(tmp_path), tmp_path / "out"
     flags = (f"--workdir={run}", *FLOWN)
+    (out / "figures").mkdir(parents=True)
+    (out / "figures/mine.pdf").touch()
     done = script(
         request, "sweep", "--config=sweeps/cem", *flags, f"--out={out}", JAX_LOG_COMPILES="1"
     )
@@ -65,7 +69,7 @@ def test_64_settings_compile_once_and_a_cell_agrees_with_evaluate(request, drone
     assert len(counts) == 64 and set(counts["size"]) == {6} and {0, 6} <= set(counts["sum"])
     for cell in json.loads((out / "summary.json").read_text())["cells"]:
         assert cell["success"]["count"] == counts.loc[tuple(map(cell.get, swept)), "sum"]
-    assert {path.stem for path in out.glob("figures/*.pdf")} == {"heat_maps", "time"}
+    assert {path.stem for path in out.glob("figures/*.pdf")} == {"heat_maps", "time", "mine"}
 
     point = dict(zip(swept, (0.1, 5.0, 0.45), strict=True))
     fixed = (f"--config.{name}={value}" for name, value in point.items())
@@ -133,6 +137,22 @@ def test_seeds_and_training_settings_make_runs_of_their_own(tmp_path):
     assert len(cells) == 32 and {cell.settings["planner.initial_std"] for cell in cells} == {0.2}
     assert {tuple(cell.deal().items()) for cell in cells} == {((s, range(20)),) for s in (0, 1)}
     assert {cell.settings["eval.split"] for cell in cells} == {"val"}
+
+
+def test_values_need_to_agree_only_within_each_cell(tmp_path):
+    overrides = {"planner.samples": 4, "grid.planner.elites": np.arange(1, 3)}
+    assert len(grid.load("sweeps/cem", overrides, systems.schema, tmp_path).tables[0].lines) == 128
+
+
+def test_a_users_function_is_checked_and_followed_into_its_imports(tmp_path):
+    (tmp_path / "own.py").write_text("from beside import cost\n")
+    seen = set()
+    for source in ("def cost(x): return x\n", "def cost(x): return 2 * x\n"):
+        (tmp_path / "beside.py").write_text(source)
+        seen.add(extensions.fingerprint.__wrapped__(f"{tmp_path}/own.py"))
+    assert len(seen) == 2
+    with pytest.raises(UserError, match="must return one cost for each sample"):
+        extensions.resolve(f"{tmp_path}/own.py:cost", {}, extensions.COSTS)(np.ones((4, 8)))
 
 
 @pytest.mark.parametrize(

@@ -34,17 +34,18 @@ def evaluate(run: Run, params: Params, out: Path) -> str:
     scope = f"{len(log['episode']):,} transitions in {log['episode'][-1] + 1:,} episodes" + (
         f" of {path}." if path else ", each predicted by members that never saw its episode."
     )
-    table = _one_step(scorer, errors)
+    table = _one_step(scorer, scorer.open_loop(1, None))
     table.save(out / "results")
     sections = [
         Section(
             "results", "One step ahead", "Mean absolute errors, in each column's units.", table
         ),
         _open_loop(errors),
-        _calibration(scorer, bool(path)),
+        _calibration(scorer),
         *report.training_curves(metrics.read(run.folder)),
     ]
-    said = f"{scope} {scoring.verdict(errors)}"
+    fitted = " The intervals were scaled to these same errors, so test them on another log."
+    said = f"{scope}{'' if path else fitted}\n{scoring.verdict(errors)}"
     report.write(out, "A world model from logs", said, sections, run.settings)
     origin = {"config": config.to_dict(), "device": device.describe()} | provenance.today()
     files.write_json(out / "summary.json", report.numbers(sections) | {"verdict": said} | origin)
@@ -80,7 +81,8 @@ def _open_loop(errors: pd.DataFrame) -> Section:
     axes[0].legend(frameon=False)
     rows = shares.drop(columns=scoring.STILL).dropna().reset_index().to_dict("records")
     caption = (
-        "Each predictor is fed its own predictions and the logged actions. The table gives its"
+        f"From up to {scoring.MOST_STARTS:,} rows, each predictor is fed its own predictions and"
+        " the logged actions. The table gives its"
         " error as a share of that of “nothing changes”, averaged over the columns."
     )
     return Section(
@@ -88,7 +90,7 @@ def _open_loop(errors: pd.DataFrame) -> Section:
     )
 
 
-def _calibration(scorer: Scorer, is_new: bool) -> Section:
+def _calibration(scorer: Scorer) -> Section:
     shares = pd.DataFrame({level: scorer.covered(level).mean() for level in scoring.LEVELS}).T
     figure, (panel,) = plotting.panels(1, (5.5, 3.6))
     panel.plot([0, 100], [0, 100], color="0.7", linestyle=":")
@@ -96,7 +98,5 @@ def _calibration(scorer: Scorer, is_new: bool) -> Section:
     if len(lines) <= _MOST_PANELS:
         panel.legend(lines, [name.replace("$", r"\$") for name in shares], frameon=False)
     panel.set(xlabel="interval (%)", ylabel="true values inside (%)")
-    caption = "One step ahead. A calibrated model follows the diagonal." + (not is_new) * (
-        " The 90% intervals were fitted to these same errors; score another log for a fair test."
-    )
+    caption = "One step ahead. A calibrated model follows the diagonal."
     return Section("calibration", "Calibration of the intervals", caption, figure=figure)

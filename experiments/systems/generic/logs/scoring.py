@@ -18,7 +18,7 @@ from wm.vector_dynamics import Forecast, VectorDynamics
 
 MODEL, STILL, LINEAR = "ensemble", "nothing changes", "linear model"
 LEVELS = (0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
-_MOST_STARTS = 4096
+MOST_STARTS = 4096
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,10 +54,10 @@ class Scorer:
             columns |= {name: mean, f"{name}_std": std}
         return pd.DataFrame(columns)
 
-    def open_loop(self, horizon: int) -> pd.DataFrame:
+    def open_loop(self, horizon: int, most_starts: int | None = MOST_STARTS) -> pd.DataFrame:
         """The mean absolute error of each column, by predictor and steps ahead."""
         episode, errors = self.log["episode"], {}
-        starts = np.sort(np.random.default_rng(0).permutation(len(episode))[:_MOST_STARTS])
+        starts = np.sort(np.random.default_rng(0).permutation(len(episode))[:most_starts])
         left = np.searchsorted(episode, episode[starts], "right") - starts
         predictors: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
             MODEL: lambda state, rows: self._forecast(state, rows).state,
