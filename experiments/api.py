@@ -29,15 +29,15 @@ __all__ = ["Controller", "TrainedRun", "UserError", "load"]
 class Controller:
     """An agent for a control loop of your own. It remembers its last plan until `reset`."""
 
-    def __init__(self, make: Callable[..., Any], params: Params, seed: int) -> None:
-        def decide(params: Params, carry: Any, observation: Any, extras: Any) -> Any:
+    def __init__(self, make: Callable[..., Any], seed: int) -> None:
+        def decide(carry: Any, observation: Any, extras: Any) -> Any:
             memory, key = carry
             key, now = jax.random.split(key)
-            memory, decision = make(params, *extras).act(memory, observation, now)
+            memory, decision = make(*extras).act(memory, observation, now)
             return (memory, key), decision
 
-        self._init, self._decide = jax.jit(make(params).init), device.jit(decide)
-        self._params, self.decision = jax.device_put(params), None
+        self._init, self._decide = jax.jit(make().init), device.jit(decide)
+        self.decision = None
         self.reset(seed)
 
     decision: Decision | None  # The last one, with what the agent had in mind.
@@ -52,7 +52,7 @@ class Controller:
         observation = (
             np.asarray(observation) if isinstance(observation, list | tuple) else observation
         )
-        self._carry, decision = self._decide(self._params, self._carry, observation, extras)
+        self._carry, decision = self._decide(self._carry, observation, extras)
         self.decision = decision
         return np.asarray(decision.action)
 
@@ -83,11 +83,12 @@ class TrainedRun:
         if cost and "planner.cost" not in self.settings:
             raise UserError("This system's agents do not plan, so they take no cost.")
 
-        def make(params: Params, *extras: Any) -> Any:
+        def make(*extras: Any) -> Any:
             own = {"planner.cost": lambda *given: cost(*given, *extras)} if cost else {}
-            return self.system.agent(name, config.nest(self.settings | own), params)
+            agent = self.system.agent(name, config.nest(self.settings | own), self.params)
+            return jax.device_put(agent)
 
-        return Controller(make, self.params, seed)
+        return Controller(make, seed)
 
 
 def load(workdir: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> TrainedRun:

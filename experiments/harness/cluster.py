@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import importlib.util
 import logging
+import re
 import shlex
 import shutil
 import time
@@ -118,7 +119,8 @@ def _work(task: Task, source_hash: str) -> None:
 
 
 def _reason(job: Any, error: Exception) -> str:
-    """The last line of the job's traceback or, if it left none, how it ended."""
+    """The job's last error or, if it left none, how it ended."""
     _, *trace = str(error).split("\n" + 22 * "-" + "\n")
-    lines = trace[0].strip().splitlines() if trace else [f"it was stopped ({job.state})"]
+    raised = re.findall(r"^[\w.]*\b(\w+: .*)", "".join(trace[:1]), re.MULTILINE)
+    lines = raised or [f"it was stopped ({job.state})."]
     return f"job {job.job_id}: {lines[-1]} Log: {job.paths.stderr}"

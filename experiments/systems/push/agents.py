@@ -37,6 +37,7 @@ class Planner(Program):
     """Subclasses say what a code is, where it leads, and which pushes might carry it out."""
 
     privileged: ClassVar[bool] = False
+    cpu_batch: ClassVar[int] = 1
 
     models: Models
     rules: rules.Rules
