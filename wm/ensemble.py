@@ -1,5 +1,6 @@
 """A probabilistic ensemble: each member predicts a Gaussian over targets, and whether all ends."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import chex
@@ -71,7 +72,7 @@ class Ensemble(nn.Module):
         return {"params": made["params"], "scales": scales}
 
 
-def standardised(scales: dict[str, Any], features: Float[Array, "... features"]) -> Array:
+def standardised(scales: Mapping[str, Any], features: Float[Array, "... features"]) -> Array:
     """The first so many features. They are clipped, so that no rollout grows without bound."""
     mean, gain = (scales[name][: features.shape[-1]] for name in ("feature_mean", "feature_gain"))
     return jnp.clip((features - mean) * gain, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)

@@ -1,5 +1,7 @@
 """Dynamics that infer unseen conditions from the last few ticks of sensing and acting."""
 
+from typing import Any
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -12,8 +14,8 @@ from wm.ensemble import Ensemble
 class History:
     """Oldest first. Each action led to the sensed values beside it."""
 
-    sensed: Float[Array, "... ticks sensed"]
-    action: Float[Array, "... ticks action"]
+    sensed: Float[Any, "... ticks sensed"]
+    action: Float[Any, "... ticks action"]
 
     def extended(self, action: Array, sensed: Array) -> "History":
         def shift(old: Array, new: Array) -> Array:
@@ -22,7 +24,7 @@ class History:
         return History(sensed=shift(self.sensed, sensed), action=shift(self.action, action))
 
 
-def features(history: History, action: Float[Array, "... action"]) -> Float[Array, "... features"]:
+def features(history: History, action: Float[Any, "... action"]) -> Float[Array, "... features"]:
     """Earlier values enter as differences from the latest, which is where the conditions show."""
     now = history.sensed[..., -1, :]
     past = (history.sensed[..., :-1, :] - now[..., None, :], history.action)

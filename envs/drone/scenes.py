@@ -137,7 +137,8 @@ def _draw_looks(
     """Distinct colours, and shapes. Absent pillars come last."""
     counts = [*range(len(COLOURS), len(COLOURS) - kind.most, -1), *kind.most * [len(SHAPES)]]
     picks, shape = jnp.split(jax.random.randint(key, (len(counts),), 0, jnp.array(counts)), 2)
-    colours, left = [], jnp.arange(len(COLOURS))
+    colours: list[Array] = []
+    left = jnp.arange(len(COLOURS))
     for pick in picks:  # Each pick counts on from the last colour taken.
         left = jnp.roll(left, -pick)
         colours, left = [*colours, left[0]], left[1:]

@@ -26,10 +26,8 @@ class AsGymnasium(gymnasium.Env):
         self._seen = self.observation_space = observation_space
         self.action_space = gymnasium.spaces.Box(-1, 1, action_shape, np.float32)
         self._outcomes, self._scale, self._state = env.outcomes, scale, env.init(1)
-        self._reset, self._step, self._observe = (
-            jax.jit(method) if env.compiled else method
-            for method in (env.reset, env.step, env.observe)
-        )
+        prepare: Any = jax.jit if env.compiled else lambda method: method
+        self._reset, self._step, self._observe = map(prepare, (env.reset, env.step, env.observe))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

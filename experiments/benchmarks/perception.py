@@ -70,8 +70,16 @@ def train_frames(config: ConfigDict) -> dict[str, Any]:
     first = batch("train", 0)
     peers, missing = race.peers("torch_encoder", TRAINING_STEPS)
     entries = [
-        race.Entry(*names, functools.partial(make().step, first), functools.partial(error_m, make))
-        for *names, make in [(race.OURS, "float32", lambda: _Learner(config, first)), *peers]
+        race.Entry(
+            library,
+            settings,
+            functools.partial(make().step, first),
+            functools.partial(error_m, make),
+        )
+        for library, settings, make in [
+            (race.OURS, "float32", lambda: _Learner(config, first)),
+            *peers,
+        ]
     ]
     line = race.row("train_frames", race.run(entries), missing)
     return line | {"frames": config.train.batch_size, "flops": _Learner(config, first).flops(first)}
@@ -117,4 +125,5 @@ class _Learner:
         return np.asarray(self._predict(self._state[0], batch))
 
     def flops(self, batch: Frames) -> float:
-        return float(self._step.lower(self._state, batch).cost_analysis()["flops"])
+        analysis: Any = self._step.lower(self._state, batch).cost_analysis()
+        return float(analysis["flops"])

@@ -69,8 +69,11 @@ def measure(name: str, settings: Settings, params: Params) -> dict[str, Any]:
         config.planner,
         airframe.TICK_S,
         airframe.MAX_SPEED_M_S,
-        *map(np.array, (memory.goal.offset, memory.last_command, memory.plan.warm_start)),
-        *map(np.array, (percept.latent, percept.colour)),
+        np.array(memory.goal.offset),
+        np.array(memory.last_command),
+        np.array(memory.plan.warm_start),
+        np.array(percept.latent),
+        np.array(percept.colour),
         network,
     )
     missing: list[str] = []

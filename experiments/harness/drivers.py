@@ -172,7 +172,7 @@ def _shapes(agents: Variants, slots: int) -> _Players:
 
 def _zeros(mesh: Mesh, shapes: Any) -> Any:
     leaves, structure = jax.tree.flatten(shapes)
-    return structure.unflatten(_zeros_like(mesh, tuple(leaves))())
+    return jax.tree.unflatten(structure, _zeros_like(mesh, tuple(leaves))())
 
 
 @functools.cache

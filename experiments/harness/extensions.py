@@ -113,7 +113,7 @@ def source_file(place: str) -> Path:
             spec = importlib.util.find_spec(place)
         except (ImportError, ValueError):
             spec = None
-        path = cli.path(spec and spec.origin)
+        path = cli.path(spec.origin if spec else None)
     if path is None or not path.is_file():
         raise UserError(f"No file or module {place!r} in {Path.cwd()}, or among those installed.")
     return path

@@ -13,7 +13,7 @@ class Variants(struct.PyTreeNode):
     """Pytrees of one structure. What they share, such as parameters, is held once."""
 
     first: Any
-    stacked: dict[int, Array]  # The leaves that differ, by their place among the leaves.
+    stacked: dict[int, Any]  # The leaves that differ, by their place among the leaves.
 
     @classmethod
     def of(cls, programs: Sequence[Any]) -> Self:
@@ -29,7 +29,7 @@ class Variants(struct.PyTreeNode):
         leaves, structure = jax.tree.flatten(self.first)
         for place, column in self.stacked.items():
             leaves[place] = column[variant]
-        return structure.unflatten(leaves)
+        return jax.tree.unflatten(structure, leaves)
 
     def call(
         self, method: str, variants: Int[Array, " slots"], *batches: Any, **shared: Any

@@ -142,7 +142,7 @@ def _parquet(path: Path, names: Sequence[str]) -> Cells:
 
 
 def _npz(path: Path, names: Sequence[str]) -> Cells:
-    with np.lib.npyio.NpzFile(path) as arrays:
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
         own = {name: arrays.files[_place(str(path), arrays.files, name)] for name in names}
         columns = {name: np.atleast_1d(arrays[title]) for name, title in own.items()}
     length = len(columns[names[0]])

@@ -1,5 +1,7 @@
 """What a sentence asks for, and which pillars of a scene answer to it, as seen from the start."""
 
+from typing import Any
+
 import chex
 import jax.numpy as jnp
 import numpy as np
@@ -17,23 +19,23 @@ _TYPICAL_RANGE_M = 5.0  # At which a difference of bearing is counted in metres.
 @chex.dataclass(frozen=True)
 class Description:
     looks: Bool[Array, "colours shapes"]  # Those that it allows.
-    extreme: Int[Array, ""]  # Among those: one of `SIDES`, `MIDDLE` or `NOWHERE`.
-    but_extreme: Bool[Array, ""]  # All of those except that extreme.
+    extreme: Int[Any, ""]  # Among those: one of `SIDES`, `MIDDLE` or `NOWHERE`.
+    but_extreme: Bool[Any, ""]  # All of those except that extreme.
 
 
 @chex.dataclass(frozen=True)
 class Query:
     target: Description
-    relation: Int[Array, ""]  # The side of the anchor that the target lies on, or `NOWHERE`.
+    relation: Int[Any, ""]  # The side of the anchor that the target lies on, or `NOWHERE`.
     anchor: Description
-    is_request: Bool[Array, ""]  # False if no scene could answer it.
+    is_request: Bool[Any, ""]  # False if no scene could answer it.
 
 
 @chex.dataclass(frozen=True)
 class Pillars:
     """A row for each colour."""
 
-    present: Bool[Array, " colours"]
+    present: Bool[Any, " colours"]
     shape: Int[Array, " colours"]
     offset: Float[Array, "colours 2"]  # From the start.
 

@@ -67,7 +67,8 @@ def read(words: Sequence[str], tags: Sequence[str]) -> Query:
             raise DeclinedError(
                 f"{word!r} here names a place, and the drone flies only to a pillar"
             )
-    if any(_is_relation(*zip(*after, strict=True), place) for place in range(len(after))):
+    rest = [word for word, _ in after], [tag for _, tag in after]
+    if any(_is_relation(rest[0], rest[1], place) for place in range(len(after))):
         raise DeclinedError("the selector reads only one relation in a sentence")
     if "not" in [tag for _, tag in before if tag not in ("", "far")][-1:]:
         raise DeclinedError("the selector cannot read a negated relation")

@@ -22,7 +22,8 @@ _MOST_ANNOTATED = 100
 
 def publish(study: Study, results: Results, out: Path) -> str:
     """Fills `out`, and returns the best cells as text."""
-    rows, summary = [], []
+    rows = []
+    summary: list[dict[str, Any]] = []
     for line in study.tables[0].lines:
         key = line.cell.key
         labels = line.labels | {name: key[name] for name in key if name != "cell"}
@@ -43,7 +44,7 @@ def publish(study: Study, results: Results, out: Path) -> str:
     (measure,) = statistics.headline(results.episodes)
     cells = pd.DataFrame(summary)
     axes = list(cells.columns[: cells.columns.get_loc(measure)])
-    shown = [
+    shown: list[dict[str, Any]] = [
         row
         | {name: statistics.Shown(row[name], "g") for name in axes if isinstance(row[name], float)}
         for row in summary

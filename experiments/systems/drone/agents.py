@@ -146,7 +146,7 @@ class Latent(Integrator):
         return model.displacement(percept.latent, commands, percept.colour)
 
 
-def parts(config: ConfigDict, params: Params) -> tuple[Any, ...]:
+def parts(config: ConfigDict, params: Params) -> tuple[Search, Any, Any, Params, WorldModel]:
     """The fields of `Oracle`, then those that a perceiving agent adds."""
     planner = config.planner
     return (

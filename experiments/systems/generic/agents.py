@@ -95,12 +95,13 @@ class Planner(Random):
 
 
 def make(name: str, config: ConfigDict, model: VectorDynamics, low: Any, high: Any) -> Agent:
-    bounds, planner = (np.asarray(bound, np.float32) for bound in (low, high)), config.planner
+    low, high, planner = np.asarray(low, np.float32), np.asarray(high, np.float32), config.planner
     if name == "random":
-        return Random(*bounds)
+        return Random(low, high)
     step_cost = extensions.resolve(planner.cost, {"default": None}, extensions.COST)
     return Planner(
-        *bounds,
+        low,
+        high,
         model.replace(ensemble=model.ensemble.clone(precision=planner.precision)),
         None if step_cost else (model.variables or {}).get("guide"),  # It serves the reward alone.
         planner.correction_weight,

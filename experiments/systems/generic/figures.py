@@ -1,6 +1,7 @@
 """The report's learning curve, and the animation of one episode."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -25,7 +26,11 @@ def sections(run: Run, params: Params) -> Iterator[Section]:
     figure, (panel,) = plotting.panels(1, (7.0, 3.4))
     panel.plot(ends[~cut] + 1, totals[~cut], "o", markersize=4, label="whole episode")
     if cut.any():
-        style = {"markersize": 4, "fillstyle": "none", "label": "cut short by the end of a round"}
+        style: dict[str, Any] = {
+            "markersize": 4,
+            "fillstyle": "none",
+            "label": "cut short by the end of a round",
+        }
         panel.plot(ends[cut] + 1, totals[cut], "s", **style)
         panel.legend(frameon=False)
     panel.set(xlabel="environment steps", ylabel="return", xlim=(0, None))
@@ -51,14 +56,19 @@ def demo(config: ConfigDict, params: Params, request: DemoRequest) -> Demo:
     figure, panels = plotting.panels(len(traces), (8.0, 1.8), per_row=1)
     figure.set_dpi(80)
     figure.suptitle(f"{name} in {config.data.env_id}, episode {episode}", parse_math=False)
-    lines = []
+    lines: list[tuple[Any, np.ndarray]] = []
     for panel, (label, values) in zip(panels, traces.items(), strict=True):
         own = panel.plot(values, linewidth=1)
         lines += zip(own, values.T, strict=True)
         panel.set(ylabel=label, xlim=(0, len(values)), ylim=panel.get_ylim())
         if 1 < len(own) <= _MOST_NAMED:
             panel.legend(
-                own, range(len(own)), ncols=2, fontsize="small", loc=(1.01, 0), frameon=False
+                own,
+                map(str, range(len(own))),
+                ncols=2,
+                fontsize="small",
+                loc=(1.01, 0),
+                frameon=False,
             )
     panels[-1].set_xlabel("step")
     ends = np.linspace(1, row["steps"], min(row["steps"], _MOST_FRAMES)).astype(int)

@@ -19,7 +19,7 @@ def make(**options: Any) -> AsGymnasium:
     env = tasks.environment(
         config.nest(config.load("push", overrides, lambda _: fields.SCHEMA).settings)
     )
-    seen = {
+    seen: dict[str, spaces.Space] = {
         "points": spaces.Box(
             -_POINT_LIMIT_M, _POINT_LIMIT_M, (objects.MAX_OBJECTS, camera.POINTS, 3)
         ),
@@ -30,7 +30,7 @@ def make(**options: Any) -> AsGymnasium:
     high = np.array([*layouts.TABLE_HIGH_M, arm.MAX_STROKE_M, arm.MAX_STROKE_M])
     return AsGymnasium(
         env,
-        spaces.Dict(dict(seen)),
+        spaces.Dict(seen),
         (task.PUSHES_PER_STEP, 4),
         lambda action: low + (high - low) * (action + 1) / 2,
     )

@@ -69,7 +69,7 @@ class Grounded(Selecting):
 class BagOfWords(Selecting):
     """Takes the likeliest of the colours in view, so it declines only an empty room."""
 
-    bags: Float[Array, "sentences vocabulary"]
+    bags: Float[Any, "sentences vocabulary"]
 
     def candidates(self, sentence: Array, pillars: Pillars) -> Array:
         logits = training.SELECTOR.bind(self.params["selector"])(self.bags[sentence])

@@ -47,7 +47,7 @@ class Scorer:
         return self._forecast(self.log["state"], np.arange(len(self.fold)))
 
     def predictions(self) -> pd.DataFrame:
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         for name, mean, std in zip(
             self.names, self.forecast.state.T, self.forecast.std.T, strict=True
         ):
