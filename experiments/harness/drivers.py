@@ -64,7 +64,7 @@ def world_and_agent_keys(key: PRNGKeyArray) -> tuple[PRNGKeyArray, PRNGKeyArray]
 
 def padded(slots: int) -> int:
     """The least batch that holds these slots, and that the devices share evenly."""
-    devices = mesh_for(slots).size
+    devices = min(slots, jax.local_device_count())
     return devices * math.ceil(slots / devices)
 
 
@@ -157,7 +157,10 @@ def place(mesh: Mesh, shared: Any, *batches: Any) -> tuple[Any, ...]:
 
 
 def mesh_for(slots: int) -> Mesh:
-    return Mesh(np.array(jax.local_devices()[:slots]), "slots")
+    """As many devices as share the slots evenly."""
+    devices = jax.local_devices()
+    count = max(count for count in range(1, len(devices) + 1) if slots % count == 0)
+    return Mesh(np.array(devices[:count]), "slots")
 
 
 @functools.cache

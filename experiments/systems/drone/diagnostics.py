@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from ml_collections import ConfigDict
 
 from envs.drone import airframe, camera, labels, policies
+from experiments.harness import drivers
 from experiments.harness.chunks import map_in_chunks
 from experiments.harness.datasets import Dataset
 from experiments.harness.system import eval_key
@@ -84,10 +85,10 @@ class Diagnostics:
         in_view = np.flatnonzero(self._seen.in_view)
         rows = in_view[np.linspace(0, len(in_view) - 1, _FRAMES_PER_CALL).astype(int)]
         starts = {name: column[rows] for name, column in self._flights.items()}
-        frames = []
+        mesh, keys, frames = drivers.mesh_for(len(rows)), jax.random.split(self._key, len(rows)), []
         for name, direction in DIRECTIONS.items():
             command = airframe.MAX_SPEED_M_S * np.array(direction, np.float32)
-            state, flown = jax.device_get(_hold(starts["position"], command, self._key))
+            state, flown = jax.device_get(_hold(mesh, command, starts["position"], keys))
             held = np.tile(command, (len(rows), ROLLOUT_TICKS, 1))
             predicted = self._look(starts | {"state": state}, held).displacement[:, PROBE_TICKS - 1]
             distances = {"predicted_m": predicted @ direction, "true_m": flown @ direction}
@@ -146,8 +147,8 @@ def _look(model: WorldModel, params: Any, frames: dict[str, Array]) -> _Sighting
     return jax.vmap(look)(frames)
 
 
-@jax.jit
-def _hold(positions: Array, command: Array, key: PRNGKeyArray) -> tuple[Array, Array]:
+@drivers.sharded()  # As the runner is, so that the two share one trace of MJX.
+def _hold(command: Array, positions: Array, keys: PRNGKeyArray) -> tuple[Array, Array]:
     """The sensed state of a hover at each position, and how far the simulator then flies."""
 
     def hold(position: Array, key: PRNGKeyArray) -> tuple[Array, Array]:
@@ -158,4 +159,4 @@ def _hold(positions: Array, command: Array, key: PRNGKeyArray) -> tuple[Array, A
         )
         return airframe.sense(start), (end.position - position)[:2]
 
-    return jax.vmap(hold)(positions, jax.random.split(key, len(positions)))
+    return jax.vmap(hold)(positions, keys)
