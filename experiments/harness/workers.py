@@ -39,10 +39,11 @@ class Processes:
     """On this machine, where the first error stops every task."""
 
     count: int
+    devices: int  # Each has as many CPU devices as its parent, so that rows round the same.
 
     def run_all(self, tasks: Sequence[Task], poll: Callable[[], None]) -> None:
         if (count := min(self.count, len(tasks))) > 1:
-            _run_in_processes(tasks, count, poll)
+            _run_in_processes(tasks, count, self.devices, poll)
             return
         finished = threading.Event()
 
@@ -66,13 +67,15 @@ def default_count() -> int:
     return min(len(cores()), _MOST_BY_DEFAULT)
 
 
-def _run_in_processes(tasks: Sequence[Task], count: int, poll: Callable[[], None]) -> None:
+def _run_in_processes(
+    tasks: Sequence[Task], count: int, devices: int, poll: Callable[[], None]
+) -> None:
     context, own = multiprocessing.get_context("spawn"), cores()
     shares = context.SimpleQueue()
     for index in range(count):
         shares.put(own[index % len(own) :: count])
     others = set(multiprocessing.active_children())
-    with concurrent.futures.ProcessPoolExecutor(count, context, _start, (shares,)) as pool:
+    with concurrent.futures.ProcessPoolExecutor(count, context, _start, (shares, devices)) as pool:
         pending = {pool.submit(task.do) for task in tasks}
         try:
             while pending:
@@ -97,7 +100,7 @@ def cores() -> list[int]:
     return list(range(os.cpu_count() or 1))
 
 
-def _start(shares: Any) -> None:
+def _start(shares: Any, devices: int) -> None:
     def die_with_parent() -> None:
         parent = multiprocessing.parent_process()
         assert parent is not None
@@ -106,6 +109,7 @@ def _start(shares: Any) -> None:
 
     if sys.platform == "linux":
         os.sched_setaffinity(0, shares.get())
+    os.environ["JAX_NUM_CPU_DEVICES"] = str(devices)
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # They may share a GPU.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.stdout = sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115 (the parent shows progress)

@@ -58,7 +58,9 @@ def execute(
     def pool_for(pieces: int) -> Pool:
         """One process spreads a piece over all cores, but several compile at once."""
         default = workers.default_count() if jax.default_backend() == "cpu" else 1
-        return cluster or workers.Processes(processes or (default if pieces > 1 else 1))
+        return cluster or workers.Processes(
+            processes or (default if pieces > 1 else 1), jax.local_device_count()
+        )
 
     longest_first = sorted(trainings, key=_Training.steps_left, reverse=True)
     tasks = [each.task(trainings) for each in longest_first if each.steps_left()]

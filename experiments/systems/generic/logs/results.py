@@ -78,7 +78,9 @@ def _open_loop(errors: pd.DataFrame) -> Section:
         panel.set(xlabel="steps ahead", ylabel="mean absolute error")
         panel.set_ylim(0, min(top, panel.get_ylim()[1]) or None)
         panel.locator_params(axis="x", integer=True)
-    axes[0].legend(frameon=False)
+    figure.legend(
+        *axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False
+    )
     rows = shares.drop(columns=scoring.STILL).dropna().reset_index().to_dict("records")
     caption = (
         f"From up to {scoring.MOST_STARTS:,} rows, each predictor is fed its own predictions and"
