@@ -4,8 +4,8 @@
     python experiments/benchmark.py --out=speed.json --only=cem_latent_single,render
 
 The peers come with `pip install ".[bench]"`; one that is missing is reported so. The networks are
-those of the default runs, which are trained first if they are not there. Run nothing else
-meanwhile. docs/performance.md has the method.
+those of the default runs, which are trained first if they are not there. The timing
+takes about 6 minutes; run nothing else meanwhile. docs/performance.md has the method.
 """
 
 import os
@@ -33,7 +33,7 @@ ROWS = {
 
 def main() -> None:
     values = flags.FlagValues()
-    flags.DEFINE_string("out", "runs/benchmark.json", "The JSON file to write.", values)
+    flags.DEFINE_string("out", "runs/benchmark.json", "By default, runs/benchmark.json.", values)
     flags.DEFINE_string("only", ",".join(ROWS), f"Some of: {', '.join(ROWS)}.", values)
     flags.DEFINE_string("drone", None, "The drone's run folder. By default, runs/drone.", values)
     flags.DEFINE_string("push", None, "The arm's run folder. By default, runs/push.", values)

@@ -2,6 +2,7 @@
 
     python experiments/train_wm.py --config=configs/drone.py
     cwm-train --config=drone --config.seed=1
+    cwm-train --config=gym --config.data.env_id=Pendulum-v1      (docs/own.md: your robot or logs)
 
 An interrupted run resumes when given the same command, and a finished one is reused.
 """

@@ -60,16 +60,19 @@ class VectorDynamics(struct.PyTreeNode):
 
     def forecast_change(self, state: np.ndarray, action: np.ndarray, chosen: Any) -> list[Any]:
         """The targets' mean and uncalibrated variance, and the probability of termination."""
-        features = self.coordinates.features(state, action).astype(np.float32)
-        wanted = len(self.variables["scales"]["feature_mean"])
-        if features.shape[-1] != wanted:
-            sizes = f"{state.shape[-1]} and {action.shape[-1]}"
+        scales = self.variables["scales"]
+        size, wanted = len(scales["target_mean"]) - 1, len(scales["feature_mean"])
+        fits = state.shape[-1:] == (size,) and state.shape[:-1] == action.shape[:-1] and action.ndim
+        if not fits or (features := self.coordinates.features(state, action)).shape[-1] != wanted:
             raise ValueError(
-                f"The model was not trained on a state and an action of {sizes} numbers."
+                f"The model takes states of {size} numbers, each with one action as in training,"
+                f" not the shapes {state.shape} and {action.shape}."
             )
         leading = state.shape[:-1]
         chosen = np.broadcast_to(chosen, (self.ensemble.members, *leading))
-        outputs = _mixed(self, features.reshape(-1, wanted), chosen.reshape(len(chosen), -1))
+        outputs = _mixed(
+            self, features.astype(np.float32).reshape(-1, wanted), chosen.reshape(len(chosen), -1)
+        )
         return [np.asarray(each, float).reshape(leading + each.shape[1:]) for each in outputs]
 
     def imagine(

@@ -81,7 +81,10 @@ class Cluster:
         except (NameError, TypeError, AssertionError, submitit.core.utils.FailedJobError) as error:
             reason = " ".join(str(error).split())
             raise UserError(f"The jobs were refused: {reason} See --cluster_options.") from None
-        print(f"Submitted {len(jobs)} jobs, from {jobs[0].job_id}. Logs: {self.logs}", flush=True)
+        print(
+            f"Jobs submitted: {len(jobs)}; the first id is {jobs[0].job_id}. Logs: {self.logs}",
+            flush=True,
+        )
         try:
             yield jobs
         except BaseException:

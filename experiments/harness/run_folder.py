@@ -178,7 +178,7 @@ def _check_trainable(run: Run, resume: bool, restart: bool) -> None:
 def _refuse_conflicts(run: Run, asked: Settings, fix: str) -> None:
     recorded = run.recorded_settings()
     if asked["system"] != recorded.get("system"):
-        asked = {"system": asked["system"]}
+        asked, fix = {"system": asked["system"]}, "Use that system's config, or another folder."
     conflicts = [
         f"{name} is {recorded.get(name)!r}, not {value!r}"
         for name, value in sorted(asked.items())

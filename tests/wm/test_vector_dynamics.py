@@ -78,5 +78,5 @@ def test_it_learns_a_mean_its_noise_and_an_ending_and_is_unsure_far_from_the_dat
     np.testing.assert_allclose(near.reward, 0.25, atol=0.03)
     np.testing.assert_allclose(near.termination, [0, 1], atol=0.05)
     assert model.predict([-0.5, 0], [4.0]).std[0] > 3 * near.std[0, 0]
-    with pytest.raises(ValueError, match="1 and 1 numbers"):
+    with pytest.raises(ValueError, match="states of 2 numbers"):
         model.predict([0], [0])

@@ -39,7 +39,7 @@ def open_study(
         )
         chosen = cluster.Cluster(values.cluster, options, count, folder / "jobs")
     elif values.cluster_options:
-        raise UserError("--cluster_options needs --cluster=slurm.")
+        raise UserError("--cluster_options needs --cluster.")
     request = config.Request(STUDY, frozenset(), folder)
     with run_folder.open_for_training(
         request, None, resume=values.resume or resume, restart=values.restart

@@ -44,7 +44,7 @@ def load(
 
     request = config.load(file, fixed, unchecked, f"in {path} or on the command line")
     schema, folder = schema_of(request.settings["system"]), workdir or Path("runs") / place
-    axes = _axes(settings, schema, path)
+    axes = _axes(settings, schema)
 
     borrowed = None
     if workdir and _is_run(workdir):
@@ -98,7 +98,7 @@ def _is_run(folder: Path) -> bool:
     return run.manifest_path.is_file() and run.recorded_settings() != STUDY
 
 
-def _axes(settings: Settings, schema: Schema, path: Path) -> dict[str, list[Any]]:
+def _axes(settings: Settings, schema: Schema) -> dict[str, list[Any]]:
     axes = {}
     for key, values in settings.items():
         if (field := key.removeprefix(_AXIS)) != key:
@@ -108,7 +108,7 @@ def _axes(settings: Settings, schema: Schema, path: Path) -> dict[str, list[Any]
             values = values if listed else str(values).split(",")
             if not 0 < len(values) <= MAX_CELLS:
                 raise UserError(f"{key} must list from 1 to {MAX_CELLS:,} values.")
-            parsed = (schema.parse(field, value, f"in the grid of {path}") for value in values)
+            parsed = (schema.parse(field, value, "in the grid") for value in values)
             axes[field] = list(dict.fromkeys(parsed))
     if (count := math.prod(map(len, axes.values()))) > MAX_CELLS:
         raise _too_large(count)

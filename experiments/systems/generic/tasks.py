@@ -17,4 +17,4 @@ def environment(config: ConfigDict) -> BraxEnv | GymnasiumEnv:
         kind = BraxEnv if config.data.library == "brax" else GymnasiumEnv
         return kind.make(name, config.data.time_limit)
     except UnsupportedError as error:
-        raise UserError(f"Cannot use {name}: {str(error).rstrip('.')}. See docs/own.md.") from None
+        raise UserError(f"Cannot use {name}: {str(error).rstrip('.?')}. See docs/own.md.") from None

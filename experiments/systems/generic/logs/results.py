@@ -16,6 +16,7 @@ from experiments.systems.generic.logs import data, scoring, training
 from experiments.systems.generic.logs.scoring import Scorer
 
 _MOST_PANELS = 12
+_POOLED = "Errors are averaged over the columns, each as a share of its change."
 
 
 def evaluate(run: Run, params: Params, out: Path) -> str:
@@ -45,7 +46,7 @@ def evaluate(run: Run, params: Params, out: Path) -> str:
         *report.training_curves(metrics.read(run.folder)),
     ]
     fitted = " The intervals were scaled to these same errors, so test them on another log."
-    said = f"{scope}{'' if path else fitted}\n{scoring.verdict(errors)}"
+    said = f"{scope}{'' if path else fitted}\n{scoring.verdict(errors)} {_POOLED}"
     report.write(out, "A world model from logs", said, sections, run.settings)
     origin = {"config": config.to_dict(), "device": device.describe()} | provenance.today()
     files.write_json(out / "summary.json", report.numbers(sections) | {"verdict": said} | origin)
