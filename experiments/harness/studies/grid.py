@@ -69,7 +69,7 @@ def load(
     scope = {key: request.settings[key] for key in ("eval.split", "eval.seed", "eval.episodes")}
     recorded = {key: str(value) for key, value in settings.items()}
     eval_name = config.label(
-        scope["eval.split"], {k: v for k, v in overrides.items() if k != "eval.split"}, {}
+        scope["eval.split"], {k: str(v) for k, v in overrides.items() if k != "eval.split"}, {}
     )
     table = TableSpec("sweep", lines, title, timed=True)
     own = {"title": title, "base": base} | recorded | scope
