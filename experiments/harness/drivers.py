@@ -180,10 +180,10 @@ def _zeros(mesh: Mesh, shapes: Any) -> Any:
 
 @functools.cache
 def _zeros_like(mesh: Mesh, leaves: tuple[Any, ...]) -> Callable[[], list[Array]]:
-    def zeros() -> list[Array]:
+    def _empty_slots() -> list[Array]:
         return [jnp.zeros(leaf.shape, leaf.dtype) for leaf in leaves]
 
-    return jax.jit(zeros, out_shardings=NamedSharding(mesh, _BY_SLOT))
+    return jax.jit(_empty_slots, out_shardings=NamedSharding(mesh, _BY_SLOT))
 
 
 def _new_players(agents: Variants, key: PRNGKeyArray, seating: Seating) -> _Players:

@@ -33,5 +33,6 @@ def test_it_plans_as_well_as_numpy_and_reports_a_missing_peer(request, drone, tm
     printed = subprocess.check_output([*command, *flags], cwd=root, text=True)
     plans, render = json.loads(out.read_text())
     assert plans["peer"] == "NumPy" and plans["missing"] == ["torch"]
-    assert plans["cost_ratio"] == pytest.approx(1, abs=0.02)
+    # With 16 samples, the two sides' random draws alone move this by a few percent.
+    assert plans["cost_ratio"] == pytest.approx(1, abs=0.1)
     assert (render["peer"], render["ratio"]) == (None, None) and "pybullet is missing" in printed

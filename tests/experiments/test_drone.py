@@ -138,7 +138,7 @@ def test_each_jitted_function_compiles_once(drone, tmp_path, caplog):
     expected = {
         "_initial_state": stages,
         "_train_step": stages,
-        "_empty_players": pilots,
+        "_empty_slots": pilots,
         "_whole_ticks": pilots,
     }
     expected |= dict.fromkeys(["_look", "_hold", "view", "_imagined_paths", "hover_points"], 1)
