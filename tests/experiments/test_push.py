@@ -147,8 +147,12 @@ def test_each_jitted_function_compiles_once_for_all_tasks_and_rewards(push, tmp_
         "env.reward": "dense,sparse",
         "eval.agents": "cavin",
     }
-    with jax.log_compiles(), caplog.at_level(logging.WARNING):
-        pipeline.train(systems.load("push"), Run(tmp_path, push.settings(**overrides)))
+    jax.config.update("jax_log_compiles", True)  # For every thread: the arm plans in another.
+    try:
+        with caplog.at_level(logging.WARNING):
+            pipeline.train(systems.load("push"), Run(tmp_path, push.settings(**overrides)))
+    finally:
+        jax.config.update("jax_log_compiles", False)
     compiled = collections.Counter(re.findall(r"Compiling jit\((\w+)\)", caplog.text))
     expected = {"_train_step": 5, "_refill_and_decide": 2}  # The stages; the explorer and `cavin`.
     expected |= dict.fromkeys(["_photograph", "_side_view", "_roll_out", "_imagine"], 1)
