@@ -6,10 +6,14 @@ import importlib.util
 from collections.abc import Sequence
 from pathlib import Path
 
+import joblib
 import numpy as np
 
 from experiments.harness import cli
 from experiments.harness.errors import UserError
+
+REVISIONS = {"Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9"}
+"""The commit to download of each model that we use. Any other model comes from its main branch."""
 
 _MODEL_FILES = ("onnx/model.onnx", "model.onnx")
 _TOKENIZER_FILE = "tokenizer.json"
@@ -21,8 +25,13 @@ class TextEncoder:
         import onnxruntime
         import tokenizers
 
+        options = onnxruntime.SessionOptions()
+        # By default it takes every core of the machine, whatever the affinity and the quota.
+        options.intra_op_num_threads = joblib.cpu_count()
         try:
-            self._session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(
+                model, options, providers=["CPUExecutionProvider"]
+            )
             rules = tokenizers.Tokenizer.from_file(str(tokenizer))
         except Exception as error:  # Neither library has a base class for its errors.
             raise UserError(f"The text encoder in {tokenizer.parent} is damaged: {error}") from None
@@ -85,9 +94,12 @@ def load(name: str) -> TextEncoder:
 def _download(name: str, file: str) -> Path:
     import huggingface_hub
 
+    revision = REVISIONS.get(name)
     try:
-        kept = huggingface_hub.try_to_load_from_cache(name, file)
-        return Path(kept if isinstance(kept, str) else huggingface_hub.hf_hub_download(name, file))
+        kept = huggingface_hub.try_to_load_from_cache(name, file, revision=revision)
+        if isinstance(kept, str):
+            return Path(kept)
+        return Path(huggingface_hub.hf_hub_download(name, file, revision=revision))
     except Exception as error:  # Those of the network, the hub and its client share no base.
         raise UserError(
             f"Cannot get {file} of the text encoder {name!r} from the Hugging Face Hub"
