@@ -13,5 +13,5 @@ def get_config() -> ConfigDict:
     config.train.update(steps=6000, tagger_steps=1200)
     config.env = ConfigDict({"sentences": "synonyms,plain,unanswerable"})
     config.planner.tie_m = 0.15
-    config.eval.agents = "latent,bag_of_words"
+    config.eval.agents = "latent,dictionary,bag_of_words"
     return config

@@ -31,15 +31,17 @@ def tagger_loss(
     words: Words,
     tags: Int[Array, "batch words"],
     is_request: Bool[Array, " batch"],
+    judged: Bool[Array, " batch"],
     key: PRNGKeyArray,
 ) -> tuple[Float[Array, ""], dict[str, Array]]:
-    """Cross-entropies, for a bound `tagger`. Tags of −1 pad. Noise stands in for unseen words."""
+    """Cross-entropies, for a bound `tagger`. Tags of −1 pad. Noise stands in for unseen words.
+
+    Only the sentences that are `judged` teach it what a request is.
+    """
     real = tags >= 0
     noise = _NOISE * jax.random.normal(key, words.shape[1:])
     tag_logits, request_logit = tagger(words + noise, real)
     tagging = optax.softmax_cross_entropy_with_integer_labels(tag_logits, jnp.maximum(tags, 0))
-    terms = {
-        "tags": tagging.mean(where=real),
-        "request": optax.sigmoid_binary_cross_entropy(request_logit, is_request).mean(),
-    }
+    judging = optax.sigmoid_binary_cross_entropy(request_logit, is_request)
+    terms = {"tags": tagging.mean(where=real), "request": (judged * judging).mean()}
     return terms["tags"] + terms["request"], terms

@@ -1,4 +1,4 @@
-"""The grounded selector against the bag of words, on sentences that training never saw."""
+"""The grounded selector against a dictionary and a bag of words, on held-out sentences."""
 
 from ml_collections import ConfigDict
 

@@ -10,12 +10,14 @@ import numpy as np
 from matplotlib.colors import XKCD_COLORS, to_rgb
 
 _HUES_DEG = {"red": (-25, 15), "blue": (190, 255), "green": (65, 165), "yellow": (40, 65)}
+HUES = tuple(_HUES_DEG)
 _LEAST_SATURATION = 0.4
 
 
 @functools.cache
 def hue(word: str) -> np.ndarray:
-    """One-hot: a primary hue, or some other colour. All zero for a word that names none."""
+    """One-hot: one of `HUES`, or some other colour. All zero for a word that names none."""
+    word = word.replace("gray", "grey")  # The survey's spelling.
     if f"xkcd:{word}" not in XKCD_COLORS:
         return np.zeros(len(_HUES_DEG) + 1, np.float32)
     turns, saturation, _ = colorsys.rgb_to_hsv(*to_rgb(f"xkcd:{word}"))

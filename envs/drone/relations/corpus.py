@@ -9,16 +9,23 @@ import jax
 import numpy as np
 
 from envs.drone.relations import phrases, queries
-from envs.drone.relations.queries import NOWHERE, SIDES, Description, Query
+from envs.drone.relations.queries import BETWEEN, NOWHERE, SIDES, Description, Query
 from envs.drone.scenes import COLOURS, SHAPES
 from envs.protocol import SPLITS
 
 KINDS = (*phrases.DESCRIPTIONS, "no_request")
-ANSWERABLE = KINDS[:5]
-_SIZES = {"train": 4000, "val": 1500, "test": 1500}
+ANSWERABLE = KINDS[: KINDS.index("unknown")]
+_SIZES = {"train": 5000, "val": 1500, "test": 1500}
 _PLAIN_SHARE = 0.3
+_BARE_SHARE = 0.15  # Of requests: a description and nothing else.
 _EXTREMES = (*SIDES, "middle")
-_SHARES = (2, 1, 2, 2, 3, 1, 0.25, 2.75)  # Of each kind.
+_PHRASE_PREFIXES = {
+    "at_extreme": "at_",
+    "relation": "to_",
+    "more_extreme": "more_",
+    "more_relation": "more_",
+}
+_SHARES = (2, 1, 2, 2, 3, 1.5, 1.5, 1.25, 0.25, 4.5)  # Of each kind.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +35,7 @@ class Sentence:
     kind: str
     query: Query
     plain: bool  # Whether it calls colours, shapes and pillars by their own names.
+    bare: bool  # Whether it is a description with no verb of request, such as "the red one".
 
 
 @functools.cache
@@ -45,6 +53,11 @@ def stacked(asked: list[Query]) -> Query:
     return jax.tree.map(lambda *leaves: np.stack(leaves), *asked)
 
 
+def _plural(marked: str) -> str:
+    word, _, tag = marked.rpartition("/")
+    return f"{word}{'es' if word.endswith('x') else 's'}/{tag}"
+
+
 class _Writer:
     """Fills one sentence's gaps, and notes what it put in each."""
 
@@ -58,6 +71,11 @@ class _Writer:
         described = self._pick(
             phrases.DESCRIPTIONS[self._rng.choice(ANSWERABLE) if is_other else kind]
         )
+        bare = not is_other and self._rng.random() < _BARE_SHARE
+        if bare:
+            frame = "{}"
+            if described.count("{") > 1 and self._rng.random() < 1 / 3:
+                described = described.removeprefix("the ")
         if "/front" in frame:  # A request to hover in front of it names it plainly.
             described = self._pick(phrases.DESCRIPTIONS[kind := "colour"])
         if self._split == 0 and self._rng.random() < 1 / 3:
@@ -78,20 +96,31 @@ class _Writer:
             target=self._description(""),
             relation=np.int32(self._chosen.get("relation", NOWHERE)),
             anchor=self._description("of_"),
+            second_anchor=self._description("of_" if "{of_shapes}" in described else "and_"),
             is_request=np.bool(kind not in ("unknown", "no_request")),
         )
-        return Sentence(words, tags, kind, query, self._plain)
+        return Sentence(words, tags, kind, query, self._plain, bare)
 
     def _fill(self, gap: str) -> str:
         sort = gap.rpartition("_")[2]
+        if sort in ("shapes", "things"):
+            return _plural(self._fill(gap.removesuffix("s")))
+        if gap == "two":
+            self._chosen["count"] = 2
+            return gap
+        if gap == "between":
+            self._chosen["relation"] = BETWEEN
         if gap in phrases.WORDS:
             return self._word(gap)
         if gap in phrases.PHRASES:
             return self._pick(phrases.PHRASES[gap])
         options = {"shape": SHAPES, "extreme": _EXTREMES, "relation": SIDES}.get(sort, COLOURS)
-        choice = self._chosen[gap.removeprefix("at_")] = int(self._rng.integers(len(options)))
+        if gap.startswith("more_"):
+            options = SIDES
+        name = gap.removeprefix("at_").removeprefix("more_")
+        choice = self._chosen[name] = int(self._rng.integers(len(options)))
         if sort in ("extreme", "relation"):
-            prefix = {"at_extreme": "at_", "relation": "to_"}.get(gap, "")
+            prefix = _PHRASE_PREFIXES.get(gap, "")
             return self._pick(phrases.PHRASES[prefix + options[choice]])
         word = self._word(options[choice])
         return f"{word} {self._word('thing')}" if word.split("/")[0] in phrases.ADJECTIVES else word
@@ -110,6 +139,7 @@ class _Writer:
             looks=looks & (colour != chosen.get("no_second", -1)),
             extreme=np.int32(chosen.get("extreme", chosen.get("no_extreme", NOWHERE))),
             but_extreme=np.bool("no_extreme" in chosen),
+            count=np.int32(chosen.get("count", 0)),
         )
 
     def _word(self, tag: str) -> str:

@@ -57,8 +57,9 @@ WORDS: dict[str, Lists] = {
         "chair ladder roof",
     ),
     "unclear": (
-        "tallest biggest smallest second third shortest widest next first last big small same",
-        "largest thinnest",
+        """tallest biggest smallest second third shortest widest next first last big small same
+        taller bigger smaller shorter wider lower darker heavier""",
+        "largest thinnest larger thinner",
         "highest tiniest",
     ),
 }
@@ -148,9 +149,31 @@ PHRASES: dict[str, Lists] = {
         "further/far back/far than",
         "beyond/behind | standing behind/behind",
     ),
+    "more_left": (
+        "further/far left/left | more left/left | further/far to the left/left",
+        "farther/far left/left | more to the left/left",
+        "more leftward/left | farther/far over to the left/left",
+    ),
+    "more_right": (
+        "further/far right/right | more right/right | further/far to the right/right",
+        "farther/far right/right | more to the right/right",
+        "more rightward/right | farther/far over to the right/right",
+    ),
+    "more_near": ("closer/near | more near/near", "nearer/near", "somewhat closer/near"),
+    "more_far": (
+        "further/far | more distant/far | further/far away",
+        "farther/far",
+        "more remote/far | farther/far off",
+    ),
+    "between": (
+        """between/middle | that is between/middle | in between/middle | sitting between/middle
+        | right between/middle""",
+        "standing between/middle",
+        "which stands between/middle | halfway between/middle",
+    ),
     "beside": (
         """next/unclear to | near/near | above/unclear | under/unclear | opposite/unclear
-        | closest/near to | between/unclear | by/unclear | farthest/far from""",
+        | closest/near to | closer/near to | by/unclear | farthest/far from""",
         "adjacent/unclear to",
         "beside/unclear | below/unclear",
     ),
@@ -208,11 +231,36 @@ DESCRIPTIONS: dict[str, Lists] = {
         | that {shape} {relation} the {of_colour} {of_shape}
         | a {thing} {relation} the {of_shape}""",
     ),
+    "comparative": (
+        """the {more_extreme} {shape} | the {more_extreme} of the {two} {shapes}
+        | the {shape} that is {more_extreme} | the {thing} {more_extreme}
+        | the {more_extreme} {thing} of the {two} | the {more_extreme} of the {shapes}
+        | the {thing} {more_relation} than the {of_colour} {of_shape}
+        | the {shape} that is {more_relation} than the {of_colour} {thing}""",
+        """the {more_extreme} {thing} | the {more_extreme} of these {two} {shapes}
+        | the {thing} {more_relation} than this {of_colour} {thing}""",
+        """that {more_extreme} {shape} | the {more_extreme} of those {two} {things}
+        | whichever {shape} is {more_extreme}
+        | a {thing} which is {more_relation} than the {of_colour} {of_shape}""",
+    ),
+    "between": (
+        """the {thing} {between} the {of_colour} {of_shape} and the {and_colour} {and_shape}
+        | the {shape} {between} the {of_colour} {thing} and the {and_colour} {thing}
+        | the {thing} {between} the {of_colour} and {and_colour} {things}
+        | the {thing} {between} the two {of_shapes} | the {thing} {between} {of_colour} and
+        {and_colour} | the {thing} {between} the {of_shape} and the {and_colour} {thing}""",
+        """the {thing} {between} this {of_colour} {thing} and that {and_colour} {thing}
+        | the {thing} {between} the {of_shapes}""",
+        """the {thing} {between} the {of_colour} and the {and_colour} {thing}
+        | that {shape} {between} the {of_colour} {thing} and the {and_shape}
+        | a {thing} {between} both {of_shapes}""",
+    ),
     "unknown": (
         """the {other_colour} {thing} | the {other_colour} {shape} | the {other_thing}
         | the {colour} {other_thing} | the {unclear} {thing}
         | the {thing} {beside} the {colour} {shape} | the {unclear} {shape}
-        | the {thing} {relation} the {other_thing}""",
+        | the {thing} {relation} the {other_thing} | the {unclear} of the two {shapes}
+        | the {thing} {unclear} than the {colour} {shape}""",
         """the {other_colour} {thing} | the {other_thing} | the {unclear} {thing}
         | the {thing} {beside} the {colour} {thing}""",
         """the {other_colour} {shape} | the {colour} {other_thing} | the {unclear} {thing}
@@ -223,10 +271,10 @@ DESCRIPTIONS: dict[str, Lists] = {
 
 REQUESTS: Lists = (
     """go to {} | fly to {} | approach {} | move toward {} and stop | hover in front/front of {}
-    | {} | please go to {} | fly over to {} | take me to {} | navigate to {}
+    | please go to {} | fly over to {} | take me to {} | navigate to {}
     | get to {} right away | can you fly to {} | could you please approach {}
     | i want you to go to {} | proceed to {} | find {} and stop there | visit {}
-    | travel towards {} | drone go to {} now | {} please | your target is {} | go and wait at {}
+    | travel towards {} | drone go to {} now | your target is {} | go and wait at {}
     | let's go to {} | hey drone move to {} thanks | would you mind flying to {}
     | i'd like you to reach {} | stop at {} | park at {} | drift over to {}
     | all right go straight to {} | {} is where i want you | set a course for {}
@@ -241,7 +289,8 @@ REQUESTS: Lists = (
     | home in on {} | close in on {} | hover at {} | track down {} | shall we go to {}
     | try flying to {} | take off and go to {} | begin by visiting {}
     | please guide the drone to {} | float towards {} when ready | fly straight ahead to {}
-    | be a dear and hop over to {} | it would be great if you could reach {} | check out {}""",
+    | be a dear and hop over to {} | it would be great if you could reach {} | check out {}
+    | choose {} | select {} | of them all pick {} | {} is your goal | you have to reach {}""",
     """steer toward {} | glide over to {} | kindly advance to {} | will you get yourself to {}
     | our goal is {} | dash to {} as soon as you can | hello could you cruise to {}
     | seek out {}""",
@@ -263,7 +312,13 @@ OTHER_SENTENCES: Lists = (
     | i don't want you to go to {} | they sold {} | she found {} | you can't fly to {}
     | escape from {} | we looked at {} | {} fell over | better not approach {} | push {}
     | skip {} | please do not go near {} | don't move toward {} | keep off {} | withdraw from {}
-    | how big is {} | they gave us {}""",
+    | how big is {} | they gave us {} | {} is broken | {} has a dent | {} exploded
+    | {} stands there | {} was here yesterday | {} belongs to me | {} is off limits
+    | {} must be avoided | {} can wait | {} costs a lot | {} is not your target | {} wobbles
+    | there is {} | i see {} | this is {} | which is {} | is {} heavy | does {} move
+    | are you at {} | have you seen {} | when did you visit {} | why did you fly to {}
+    | no flying to {} | you are not allowed to go to {} | the drone flew to {}
+    | watch out for {} | hit {} | dodge {} | look at {} | point at {} | count {} | shoot {}""",
     """keep clear of {} | how tall is {} | {} seems old | destroy {} | please don't approach {}
     | we bought {} | good night | what is your battery level | retreat from {}""",
     """steer clear of {} | why is {} there | {} is my favourite | clean {}

@@ -12,6 +12,7 @@ from envs.drone import scenes
 SIDES = ("left", "right", "near", "far")
 """As an extreme: leftmost, ... farthest. As a relation: left of, right of, in front of, behind."""
 NOWHERE, MIDDLE = -1, len(SIDES)
+BETWEEN = len(SIDES)  # The one relation that has two anchors.
 CLEAR_BY_M = 0.4  # No sentence of the task turns on a smaller difference.
 _TYPICAL_RANGE_M = 5.0  # At which a difference of bearing is counted in metres.
 
@@ -21,13 +22,15 @@ class Description:
     looks: Bool[Array, "colours shapes"]  # Those that it allows.
     extreme: Int[Any, ""]  # Among those: one of `SIDES`, `MIDDLE` or `NOWHERE`.
     but_extreme: Bool[Any, ""]  # All of those except that extreme.
+    count: Int[Any, ""]  # How many must have those looks, as in "of the two boxes". 0 is any.
 
 
 @chex.dataclass(frozen=True)
 class Query:
     target: Description
-    relation: Int[Any, ""]  # The side of the anchor that the target lies on, or `NOWHERE`.
+    relation: Int[Any, ""]  # The side of the anchor that the target is on, `BETWEEN` or `NOWHERE`.
     anchor: Description
+    second_anchor: Description  # Only `BETWEEN` uses it.
     is_request: Bool[Any, ""]  # False if no scene could answer it.
 
 
@@ -51,9 +54,10 @@ def pillars_of(scene: scenes.Scene) -> Pillars:
 
 
 def answers(query: Query, pillars: Pillars, slack_m: float) -> tuple[Array, Array]:
-    """Which colours fit as the target, and as the anchor. Differences under `slack_m` are ties.
+    """Which colours fit as the target, and as each anchor. Differences under `slack_m` are ties.
 
-    Left and right go by bearing, and near and far by distance.
+    Left, right and between go by bearing, and near and far by distance. A side needs exactly one
+    anchor. Between needs a pillar that fits one anchor on the left, and the other on the right.
     """
     ahead, aside = pillars.offset.T
     left, far = _TYPICAL_RANGE_M * jnp.arctan2(aside, ahead), jnp.hypot(ahead, aside)
@@ -65,10 +69,13 @@ def answers(query: Query, pillars: Pillars, slack_m: float) -> tuple[Array, Arra
         outdone = (beyond & among[:, None]).any(1)
         extremes = jnp.concatenate([~outdone, (outdone[0] & outdone[1])[None]])
         chosen = extremes[description.extreme] ^ description.but_extreme
-        return among & (chosen | (description.extreme == NOWHERE))
+        counted = (description.count == 0) | (description.count == among.sum())
+        return among & counted & (chosen | (description.extreme == NOWHERE))
 
-    anchors = fitting(query.anchor, pillars.present)
-    related = (beyond[query.relation] & anchors).any(1) & (anchors.sum() == 1)
+    anchors = jnp.stack([fitting(a, pillars.present) for a in (query.anchor, query.second_anchor)])
+    first, second = (beyond & anchors[:, None, None]).any(-1)  # Each is (sides, colours).
+    between = (first[0] & second[1]) | (first[1] & second[0])
+    related = jnp.concatenate([first & (anchors[0].sum() == 1), between[None]])[query.relation]
     among = pillars.present & (related | (query.relation == NOWHERE)) & query.is_request
     return fitting(query.target, among), anchors
 

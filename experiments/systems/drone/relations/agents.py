@@ -85,6 +85,9 @@ def make(name: str, config: ConfigDict, params: Params) -> Agent:
     if name == "expert":
         return policies.Expert()
     if name == "bag_of_words":
-        return BagOfWords(*agents.parts(config, params), language.bags(config.eval.split))
+        size = len(params["selector"]["params"]["Dense_0"]["kernel"]) if params else None
+        return BagOfWords(*agents.parts(config, params), language.bags(config.eval.split, size))
+    if name == "dictionary":
+        return grounded(config, params, language.look_up_corpus(config.eval.split))
     text_encoder.load(config.model.text_encoder)  # If it is out of reach, say so before training.
     return grounded(config, params, language.read_corpus(config, params) if params else None)

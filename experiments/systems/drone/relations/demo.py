@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 
 from envs.drone import scenes, sentences, task
 from envs.drone.relations import corpus, queries, reading
-from envs.drone.relations.queries import NOWHERE, Pillars, Query
+from envs.drone.relations.queries import BETWEEN, NOWHERE, Pillars, Query
 from envs.drone.relations.task import RelationsEnv
 from experiments.harness import drivers, runner
 from experiments.harness.errors import UserError
@@ -41,12 +41,13 @@ def demo(config: ConfigDict, params: Params, request: DemoRequest) -> Demo:
         said = " ".join(corpus.sentences(config.eval.split)[row["sentence"]].words)
         facts = {"agent": name, "episode": episode, "sentence": said}
         return plain.show(agent, row, ticks, facts, f"“{said}”")
-    if name != "latent":
+    if name not in ("latent", "dictionary"):
         raise UserError(
-            f"Only the agent latent reads a sentence of yours. Give {name} an --episode."
+            f"Only latent and dictionary read a sentence of yours. Give {name} an --episode."
         )
 
-    query, world_key = _read(config, params, request.say), drivers.world_and_agent_keys(key)[0]
+    query = _read(config, params, request.say, name)
+    world_key = drivers.world_and_agent_keys(key)[0]
     if request.scene is None:
         scene, episode = _find_scene(env, query, request.episode, world_key)
     else:
@@ -67,11 +68,14 @@ def demo(config: ConfigDict, params: Params, request: DemoRequest) -> Demo:
     return plain.show(pilot, *flight, facts, f"“{request.say}”")
 
 
-def _read(config: ConfigDict, params: Params, text: str) -> Query:
+def _read(config: ConfigDict, params: Params, text: str, agent: str = "latent") -> Query:
     words = reading.split_words(text[: sentences.MAX_CHARACTERS + 1])
     if len(text) > sentences.MAX_CHARACTERS or not 0 < len(words) <= language.MAX_WORDS:
         _decline(f"a sentence has from 1 to {language.MAX_WORDS} words")
-    (query,) = language.read(config, params, [words])
+    if agent == "dictionary":
+        query = language.look_up(words)
+    else:
+        (query,) = language.read(config, params, [words])
     return _decline(query) if isinstance(query, str) else query
 
 
@@ -82,8 +86,15 @@ def _chosen(query: Query, pillars: Pillars, tie_m: float) -> int:
 
     targets, anchors = jax.device_get(_answers(query, pillars, tie_m))
     about, fits = "the sentence", targets
-    if query.relation != NOWHERE and anchors.sum() != 1:
-        about, fits = "what the target is placed against", anchors
+    if query.relation == BETWEEN:
+        unclear = not anchors.any(-1).all()
+    else:
+        unclear = query.relation != NOWHERE and anchors[0].sum() != 1
+    if unclear:
+        about, fits = "what the target is placed against", anchors[0] & anchors[1].any()
+    count = query.anchor.count if unclear else query.target.count
+    if count and not fits.any():
+        about += f", which counts {count} pillars of a kind,"
     if not fits.any():
         _decline(f"{about} fits no pillar in view ({listed(pillars.present)})")
     if fits.sum() > 1:

@@ -8,6 +8,7 @@ from experiments.systems.drone import fields
 
 AGENTS = {
     "latent": ("encoder", "tagger", "world_model"),
+    "dictionary": ("world_model",),
     "bag_of_words": ("selector", "world_model"),
     "expert": (),
 }

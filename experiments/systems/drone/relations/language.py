@@ -1,5 +1,6 @@
-"""The two selectors' ways from words to a choice, and the stages that train them."""
+"""The selectors' ways from words to a choice, and the stages that train them."""
 
+import collections
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -20,6 +21,7 @@ from experiments.harness.chunks import map_in_chunks
 from experiments.harness.errors import UserError
 from experiments.harness.train_loop import Calibration, Params, Stage
 from experiments.inputs import colour_names, text_encoder
+from experiments.systems.drone.relations import first_vocabulary
 from experiments.systems.drone.training import SELECTOR
 from wm.selector import selector_loss
 from wm.tagger import Tagger, tagger_loss
@@ -42,16 +44,48 @@ def read(
         )
     tag = functools.partial(_tag, params["tagger"])
     tags, is_request = map_in_chunks(tag, features(config, sentences), _BATCH_SIZE)
+    return [
+        _query_or_reason(words, [reading.TAGS[tag] for tag in own[: len(words)]], request)
+        for words, own, request in zip(sentences, tags, is_request, strict=True)
+    ]
 
-    def one(words: Sequence[str], tags: np.ndarray, is_request: bool) -> Query | str:
-        if not is_request:
-            return "the sentence is not a request to fly to a pillar"
-        try:
-            return reading.read(words, [reading.TAGS[tag] for tag in tags[: len(words)]])
-        except reading.DeclinedError as error:
-            return str(error)
 
-    return list(map(one, sentences, tags, is_request))
+def look_up(words: Sequence[str]) -> Query | str:
+    """As `read`, with a dictionary in place of the text encoder and the tagger."""
+    tags, never_in_requests = _dictionary()
+    found = [tags[word] if word in tags else _surveyed_colour(word) for word in words]
+    return _query_or_reason(words, found, never_in_requests.isdisjoint(words))
+
+
+@functools.cache
+def _dictionary() -> tuple[dict[str, str], set[str]]:
+    """Each training word's commonest tag, and the words that only non-requests have."""
+    seen = collections.defaultdict[str, collections.Counter[str]](collections.Counter)
+    in_requests: set[str] = set()
+    for sentence in corpus.sentences("train"):
+        for word, tag in zip(sentence.words, sentence.tags, strict=True):
+            seen[word][tag] += 1
+        if sentence.kind != "no_request":
+            in_requests.update(sentence.words)
+    tags = {word: counts.most_common(1)[0][0] for word, counts in seen.items()}
+    return tags, tags.keys() - in_requests
+
+
+def _surveyed_colour(word: str) -> str:
+    hue = colour_names.hue(word)
+    return (*colour_names.HUES, "other_colour")[hue.argmax()] if hue.any() else ""
+
+
+def _query_or_reason(words: Sequence[str], tags: Sequence[str], is_request: bool) -> Query | str:
+    try:
+        return reading.read(words, tags, is_request)
+    except reading.DeclinedError as error:
+        return str(error)
+
+
+def _stacked(found: list[Query | str]) -> Query:
+    nothing = reading.declined()
+    return corpus.stacked([nothing if isinstance(each, str) else each for each in found])
 
 
 _READ_CORPORA: dict[tuple[bytes, str], Query] = {}
@@ -62,15 +96,24 @@ def read_corpus(config: ConfigDict, params: Params) -> Query:
     key = checkpoints.checksum(params["tagger"]), config.eval.split
     if key not in _READ_CORPORA:
         found = read(config, params, [each.words for each in corpus.sentences(config.eval.split)])
-        asked = [reading.declined() if isinstance(each, str) else each for each in found]
-        _READ_CORPORA[key] = corpus.stacked(asked)
+        _READ_CORPORA[key] = _stacked(found)
     return _READ_CORPORA[key]
 
 
 @functools.cache
-def bags(split: str) -> np.ndarray:
-    """Which of training's words occur in each sentence. The last column is always set."""
+def look_up_corpus(split: str) -> Query:
+    return _stacked([look_up(sentence.words) for sentence in corpus.sentences(split)])
+
+
+@functools.cache
+def bags(split: str, size: int | None = None) -> np.ndarray:
+    """Which of training's words occur in each sentence. The last column is always set.
+
+    `size` is a trained selector's number of inputs, which shows whether it has the older words.
+    """
     known = sorted({word for sentence in corpus.sentences("train") for word in sentence.words})
+    if size == len(first_vocabulary.WORDS) + 1:
+        known = first_vocabulary.WORDS
     rows = [
         [word in words for word in known]
         for words in (set(s.words) for s in corpus.sentences(split))
@@ -91,17 +134,22 @@ def tagger_stage(config: ConfigDict) -> Stage:
 
     def prepare(flights: Any, earlier: Params) -> tuple[np.ndarray, ...]:
         made = corpus.sentences("train")
-        words, real = features(config, [sentence.words for sentence in made])
-        tags = np.full(real.shape, -1)
-        tags[real] = [reading.TAGS.index(tag) for sentence in made for tag in sentence.tags]
-        return words, tags, np.array([sentence.kind != "no_request" for sentence in made])
+        vectors, places = _word_vectors(config, [sentence.words for sentence in made])
+        tags = np.full(places.shape, -1)
+        tags[places >= 0] = [reading.TAGS.index(tag) for sentence in made for tag in sentence.tags]
+        is_request = np.array([sentence.kind != "no_request" for sentence in made])
+        # The rules recognise a bare description. A head that had to pass those too would learn
+        # to accept whatever has no known warning word, where it should look for a request.
+        has_verb = np.array([not sentence.bare for sentence in made])
+        return vectors, places, tags, is_request, has_verb
 
     def loss(params: Any, data: Any, key: PRNGKeyArray) -> tuple[Array, dict[str, Array]]:
         row_key, noise_key = jax.random.split(key)
-        rows = jax.random.randint(row_key, (_BATCH_SIZE,), 0, len(data[0]))
-        return tagger_loss(
-            TAGGER.bind(params), data[0][rows], data[1][rows], data[2][rows], noise_key
-        )
+        vectors, places, *labels = data
+        rows = jax.random.randint(row_key, (_BATCH_SIZE,), 0, len(places))
+        tags, is_request, has_verb = (each[rows] for each in labels)
+        words = vectors[places[rows]]
+        return tagger_loss(TAGGER.bind(params), words, tags, is_request, has_verb, noise_key)
 
     steps = config.train.tagger_steps
     optimiser = optax.adamw(optax.linear_schedule(_LEARNING_RATE, 0, steps), weight_decay=0.1)
@@ -139,11 +187,19 @@ def features(
     config: ConfigDict, sentences: Sequence[Sequence[str]]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each word's embeddings and hue, padded into one array, and which of its words are real."""
+    vectors, places = _word_vectors(config, sentences)
+    return vectors[places], places >= 0
+
+
+def _word_vectors(
+    config: ConfigDict, sentences: Sequence[Sequence[str]]
+) -> tuple[np.ndarray, np.ndarray]:
+    """A row for every word, and each sentence's row numbers, padded with −1."""
     embedded = np.concatenate(text_encoder.load(config.model.text_encoder).words(sentences))
     hues = [_HUE_GAIN * colour_names.hue(word) for words in sentences for word in words]
     rows = np.column_stack([embedded.reshape(len(embedded), -1), hues])
     lengths = np.array(list(map(len, sentences)))
     real = np.arange(lengths.max()) < lengths[:, None]
-    words = np.zeros((*real.shape, rows.shape[1]), np.float32)
-    words[real] = rows
-    return words, real
+    places = np.full(real.shape, -1)
+    places[real] = np.arange(len(rows))
+    return rows.astype(np.float32), places
