@@ -14,6 +14,11 @@ from experiments.harness import files
 from experiments.harness.statistics import Shown
 
 
+def as_text(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    return re.sub(r"^(?=[=+@-])", "'", text)
+
+
 @dataclasses.dataclass(frozen=True)
 class Table:
     rows: list[dict[str, Any]]
@@ -31,10 +36,8 @@ class Table:
         return self._format("latex_booktabs").replace("–", "--")
 
     def csv(self) -> str:
-        """A leading apostrophe keeps a spreadsheet from running text as a formula."""
         buffer = io.StringIO()
-        cells = self._cells(lambda text: re.sub(r"^(?=[=+@-])", "'", text))
-        csv.writer(buffer, lineterminator="\n").writerows(cells)
+        csv.writer(buffer, lineterminator="\n").writerows(self._cells(as_text))
         return buffer.getvalue()
 
     def save(self, stem: Path) -> None:
