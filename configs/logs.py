@@ -1,4 +1,4 @@
-"""A world model from your own logs. docs/own.md explains how to name their columns."""
+"""A world model from your own logs. docs/logs.md explains how to name their columns."""
 
 from ml_collections import ConfigDict
 
@@ -22,6 +22,7 @@ def get_config() -> ConfigDict:
                 "vectors": "",
                 "headings": "",
                 "folds": 5,
+                "skip_checks": "",
             },
             "model": {"members": 20, "width": 64, "depth": 2},
             "train": {
@@ -35,6 +36,7 @@ def get_config() -> ConfigDict:
             "planner": gym.get_config().planner,
             "eval": {
                 "path": "",
+                "skip_checks": "",
                 "horizon": 10,
                 "split": "val",
                 "seed": 0,

@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from experiments.inputs.log_files import Cells
+from experiments.inputs.log_cells import Cells
 
 _EMPTY = ("", "nan", "na", "n/a", "#n/a", "null", "none", "<na>")
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
-_LIKE_THOUSANDS = r"[+-]?[1-9]\d{0,2}(?:,\d{3})+"
+_LIKE_THOUSANDS = r"[+-]?[1-9]\d{0,2}(?:[.,]\d{3})+"
+_TIDY = r"[-+0-9.,e]*"
+_MOST_COMPARED = 10_000
+_ENOUGH_DECIMALS = 10  # Numbers that are written in full differ in length beyond these.
 _LARGEST = 1e19  # Its square is still a float32, and times in nanoseconds pass.
 
 
@@ -19,6 +22,7 @@ def numbers(cells: Cells, names: Sequence[str]) -> dict[str, np.ndarray]:
     items = {name: _items(cells, name) for name in names}
     texts = {name: own for name, (own, _) in items.items() if own.dtype != float}
     _check_commas(cells, texts)
+    _check_thousands(cells, texts)
     columns = {}
     for name, (own, size) in items.items():
         values = _parsed(cells, name, own) if name in texts else own
@@ -27,6 +31,40 @@ def numbers(cells: Cells, names: Sequence[str]) -> dict[str, np.ndarray]:
         columns[name][own.index.unique()] = values.to_numpy().reshape(-1, size or 1)
         columns[name] = columns[name] if size else columns[name][:, 0]
     return columns
+
+
+def single(cells: Cells, name: str) -> pd.Series:
+    """A column of labels, flags or times as stored. A vector of one becomes its item."""
+    column = cells.columns[name]
+    if column.ndim == 2:
+        return pd.Series(column[:, 0] if column.shape[1] == 1 else list(map(tuple, column)))
+    column = pd.Series(column)
+    if column.dtype == object:
+        return column.map(_only_item).infer_objects()
+    return column
+
+
+def check_last_cell(cells: Cells, least_lost: int, padding: Sequence[str] = ()) -> None:
+    """Refuses a text that ends in a number with that many fewer decimals than its column has."""
+    texts = cells.columns[cells.unfinished].str.strip()
+    last, others = texts.iloc[-1], texts.iloc[-_MOST_COMPARED:-1].drop_duplicates()
+    if last.lower() in (*_EMPTY, *padding) or (others == last).any() or len(others) < 10:
+        return
+    decimals = pd.concat([others, texts.iloc[-1:]]).str.extract(r"[.,](\d*)")[0].fillna("")
+    usual, own = decimals.iloc[:-1].str.len(), len(decimals.iloc[-1])
+    padded = usual.nunique() == 1 and decimals.iloc[:-1].str.endswith("0").any()
+    lost = usual.median() - own >= (1 if padded else least_lost) and (usual <= own).mean() < 0.02
+    scientific = others.str.contains(r"\d[eE]").all() and "e" not in last.lower()
+    if scientific or (lost and own < _ENOUGH_DECIMALS and "e" not in last.lower()):
+        problem = (
+            f"the file ends in {last!r}, which looks cut short. Delete the row or, if it is whole,"
+            " end it with a line break"
+        )
+        raise cells.error(len(texts) - 1, cells.unfinished, problem)
+
+
+def _only_item(cell: Any) -> Any:
+    return cell[0] if isinstance(cell, np.ndarray) and len(cell) == 1 else cell
 
 
 def _items(cells: Cells, name: str) -> tuple[pd.Series, int]:
@@ -70,12 +108,17 @@ def _plain(values: pd.Series) -> pd.Series:
         return (values - values.min()).dt.total_seconds()
     if pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_complex_dtype(values):
         return values.astype(float)
-    text = values.astype(str).fillna("").str.replace(r"\s+", " ", regex=True)
+    text = values.astype(str).fillna("")
+    if text.str.fullmatch(_TIDY).all():  # Much faster to see than to bring about.
+        return text
+    text = text.str.replace(r"\s+", " ", regex=True)
     return text.str.replace("−", "-").str.strip().str.lower()
 
 
 def _check_commas(cells: Cells, texts: dict[str, pd.Series]) -> None:
     """A comma is a decimal one if no number has a point, and some comma cannot mark thousands."""
+    if not any(own.str.contains(",", regex=False).any() for own in texts.values()):
+        return
     commas = {name: own[own.str.fullmatch(r"[-+\d.e]*,[-+\d.,e]*")] for name, own in texts.items()}
     pointed = any(own.str.contains(r"\d\.\d").any() for own in texts.values())
     decimal = any((~own.str.fullmatch(_LIKE_THOUSANDS)).any() for own in commas.values())
@@ -85,7 +128,26 @@ def _check_commas(cells: Cells, texts: dict[str, pd.Series]) -> None:
             _refuse(cells, name, own, own.notna(), problem)
 
 
+def _check_thousands(cells: Cells, texts: dict[str, pd.Series]) -> None:
+    """Refuses 1.000 beside 999: a column of whole numbers, and of others with three decimals."""
+    like = {
+        name: own.str.fullmatch(f"(?:[^.,]*|{_LIKE_THOUSANDS})").all()
+        for name, own in texts.items()
+    }
+    decimals_elsewhere = cells.separator in ("", ",") or not all(like.values())
+    for name, own in texts.items():
+        if like[name] and own.str.fullmatch(r"[+-]?[1-9]\d{0,2}").any():
+            # Whatever writes 999 without decimals would not write 1.200 for 1.2.
+            doubtful = own.str.contains(r"[.,].*0$" if decimals_elsewhere else r"[.,]")
+            problem = (
+                "may have a thousands mark, as others here have no decimals. Remove such marks"
+            )
+            _refuse(cells, name, own, doubtful, problem)
+
+
 def _parsed(cells: Cells, name: str, texts: pd.Series) -> pd.Series:
+    if texts.str.fullmatch(_NUMBER).all():
+        return texts.astype("float64[pyarrow]").astype(float)
     plain = texts.str.replace(",", ".").replace({"true": "1", "false": "0"})
     is_number = plain.str.fullmatch(_NUMBER)
     _refuse(cells, name, texts, ~is_number & ~plain.isin(_EMPTY), "is not a number")

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from experiments.inputs import log_files, logs
-from experiments.inputs.log_files import LogError
+from experiments.inputs.log_cells import LogError
 
 COLUMNS = logs.Columns(("x", "v"), ("u",), "run", "t")
 CLEAN = """run,t,x,v,u,note
@@ -94,7 +94,7 @@ def test_a_time_column_shows_a_missing_row(tmp_path):
     ):
         FRAME.assign(t=pd.to_datetime(seconds, unit="s")).to_parquet(path)
     assert_is_the_log(logs.read(str(tmp_path / "a.parquet"), COLUMNS))
-    with pytest.raises(LogError, match="row 3, column 't': 3 follows 1"):
+    with pytest.raises(LogError, match=r"row 3, column 't': .*00:03 follows .*00:01"):
         logs.read(str(path), COLUMNS)
 
 
@@ -123,7 +123,7 @@ def test_each_file_of_a_folder_or_glob_is_an_episode_in_natural_order(tmp_path):
         ("1234.5", '"1,234"', "row 4, column 'x': .* decimals or thousands"),
         ("1234.5", "1e999", "row 4, column 'x': .* too large"),
         ("first", '"5 inch', "row 2: a quotation mark"),
-        ("a,2,", ",,nan,,\na,2,", "row 4, column 'run'"),
+        ("a,2,", ",,nan,,,\na,2,", "row 4, column 'run'"),
         ("0.25", "0,25", "row 2: 7 cells under 6 column names"),
     ],
 )

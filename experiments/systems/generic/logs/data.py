@@ -1,47 +1,51 @@
 """From a config's column names to transitions and their coordinates."""
 
+import contextlib
 import functools
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from ml_collections import ConfigDict
 
 from experiments.harness.datasets import Dataset
 from experiments.harness.errors import UserError
-from experiments.inputs import logs
-from experiments.inputs.log_files import LogError
+from experiments.harness.progress import progress
+from experiments.inputs import log_clock, log_files, logs
+from experiments.inputs.log_cells import LogError
 from experiments.systems.generic.logs.fields import names
 from wm.coordinates import Coordinates
 
 LEAST_TRANSITIONS = 20
 
 
-def read(config: ConfigDict, path: str, sizes: np.ndarray | None = None) -> Dataset:
-    """`sizes` is that of each state column, then each action column, as in `Log`."""
-    data = config.data
-    state, action = names(data.state), names(data.action)
-    angles = names(data.angles) + names(data.headings) + names(data.frame)[2:]
-    expected = None if sizes is None else tuple(zip(state + action, sizes.tolist(), strict=True))
-    log = _read(path, logs.Columns(state, action, data.episode, data.step, angles), expected)
-    arrays = {name: getattr(log, name) for name in ("state", "action", "next_state", "episode")}
-    return arrays | {"sizes": np.array([log.sizes[name] for name in state + action], np.int32)}
-
-
 def collect(config: ConfigDict, shard: int = 0) -> Dataset:
     """The log to train on."""
     if unset := [name for name in ("path", "state", "action") if not config.data[name]]:
         raise UserError(
-            f"data.{unset[0]} is not set. Give it as --config.data.{unset[0]}=...; see docs/own.md."
+            f"data.{unset[0]} is not set. Give it as --config.data.{unset[0]}=...;"
+            " see docs/logs.md."
         )
-    log = read(config, config.data.path)
+    log = _read(config, "data")
     coordinates(config, log["sizes"])
     count, episodes = len(log["episode"]), log["episode"][-1] + 1
     if count < LEAST_TRANSITIONS or episodes < 2:
+        hint = "" if config.data.episode else " Name the episode column with data.episode."
         raise UserError(
             f"Too little data in {config.data.path}: {count} transitions in {episodes} episodes."
-            f" Training and validation need at least {LEAST_TRANSITIONS} in 2."
-            + " Name the episode column with data.episode."
-            * (not config.data.episode)
+            f" Training and validation need at least {LEAST_TRANSITIONS} in 2.{hint}"
         )
+    return log
+
+
+def to_score(config: ConfigDict, summary: Mapping[str, Any]) -> Dataset:
+    """The log at `eval.path`, which must have the sizes and the rate of the one trained on."""
+    log = _read(config, "eval", summary["sizes"])
+    skipped = names(config.data.skip_checks) + names(config.eval.skip_checks)
+    if "rate" not in skipped and log["periods"].any():
+        trained = _trained_periods(config, summary)
+        with _refusing(config, "eval"):
+            log_clock.check_same_rate(config.eval.path, log["periods"], trained)
     return log
 
 
@@ -88,9 +92,51 @@ def coordinates(config: ConfigDict, sizes: np.ndarray) -> Coordinates:
     )
 
 
-@functools.lru_cache(maxsize=1)  # A log is checked before a run is begun, and then kept in it.
-def _read(path: str, columns: logs.Columns, sizes: tuple[tuple[str, int], ...] | None) -> logs.Log:
+def _read(config: ConfigDict, section: str, sizes: np.ndarray | None = None) -> Dataset:
+    """The log at `data.path` or `eval.path`. `sizes` is of each state, then action, column."""
+    data, path = config.data, config[section].path
+    state, action = names(data.state), names(data.action)
+    angles = names(data.angles) + names(data.headings) + names(data.frame)[2:]
+    skipped = names(data.skip_checks) + names(config[section].skip_checks)
+    columns = logs.Columns(state, action, data.episode, data.step, angles, skipped)
+    expected = () if sizes is None else tuple(zip(state + action, sizes.tolist(), strict=True))
+    with _refusing(config, section):
+        log = _cached(path, log_files.fingerprint(path), columns, expected)
+    kept = ("state", "action", "next_state", "episode", "periods")
+    sizes = np.array([log.sizes[name] for name in state + action], np.int32)
+    return {name: getattr(log, name) for name in kept} | {"sizes": sizes}
+
+
+@functools.lru_cache(maxsize=2)  # Both logs are checked before a run is begun, and then used.
+def _cached(
+    path: str, fingerprint: str, columns: logs.Columns, sizes: tuple[tuple[str, int], ...]
+) -> logs.Log:
+    with progress(f"reading {path}", len(log_files.find(path)), "files") as advance:
+        log = logs.read(path, columns, dict(sizes), advance)
+    for note in log.notes:
+        print(f"{path}: {note}")
+    return log
+
+
+def _trained_periods(config: ConfigDict, summary: Mapping[str, Any]) -> np.ndarray:
+    """A run from before rates were recorded has only its log to go by."""
+    if "periods" in summary:
+        return np.asarray(summary["periods"])
     try:
-        return logs.read(path, columns, dict(sizes or ()))
+        return _read(config, "data")["periods"]
+    except UserError as error:
+        print(f"The rate that this run learned is unknown, and so goes unchecked: {error}")
+        return np.zeros(2)
+
+
+@contextlib.contextmanager
+def _refusing(config: ConfigDict, section: str) -> Iterator[None]:
+    """Turns a log's fault into a refusal, which says how to override a check that may be wrong."""
+    try:
+        yield
     except LogError as error:
-        raise UserError(str(error)) from None
+        if not error.check:
+            raise UserError(str(error)) from None
+        skipped = ",".join([*names(config[section].skip_checks), error.check])
+        override = f"If the log is right as it is, pass --config.{section}.skip_checks={skipped}."
+        raise UserError(f"{error}\n{override}") from None

@@ -5,7 +5,7 @@ from typing import Any
 from experiments.harness import search_fields
 from experiments.harness.errors import UserError
 from experiments.harness.schema import SHARED_FIELDS, Names, Number, Schema, Settings
-from experiments.inputs import log_files
+from experiments.inputs import log_cells, log_files
 from experiments.systems.generic.fields import MODEL_FIELDS
 
 _LISTS = ("state", "action", "angles", "frame", "points", "vectors", "headings")
@@ -22,6 +22,10 @@ def _list(value: Any) -> str:
 
 def _text(value: Any) -> str:
     return str(value).strip()
+
+
+def _checks(value: Any) -> str:
+    return Names("check", log_cells.CHECKS)(_list(value)) if names(value) else ""
 
 
 def _check_together(settings: Settings) -> None:
@@ -41,7 +45,7 @@ def _check_together(settings: Settings) -> None:
 def _inputs(settings: Settings) -> dict[str, str]:
     try:
         return {settings["data.path"]: log_files.fingerprint(settings["data.path"])}
-    except log_files.LogError as error:
+    except log_cells.LogError as error:
         raise UserError(str(error)) from None
 
 
@@ -54,11 +58,14 @@ SCHEMA = Schema(
         "data.episode": _text,
         "data.step": _text,
         "data.folds": Number(int, 2, 256),
+        "data.skip_checks": _checks,
         "eval.path": _text,
+        "eval.skip_checks": _checks,
         "eval.horizon": Number(int, 1, 1000),
         "eval.agents": Names("agent", ("planner",)),
     },
     _check_together,
     agents={"planner": ("summary", "dynamics", "calibration")},
+    defaults={"data.skip_checks": "", "eval.skip_checks": ""},
     inputs=_inputs,
 )

@@ -30,9 +30,9 @@ def _agent(name: str, config: ConfigDict, params: Params) -> Agent:
 
 
 def _check(config: ConfigDict) -> None:
-    sizes = data.collect(config)["sizes"]
+    log = data.collect(config)
     if config.eval.path:
-        data.read(config, config.eval.path, sizes)
+        data.to_score(config, log)
 
 
 SYSTEM = System(

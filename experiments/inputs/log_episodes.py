@@ -1,0 +1,47 @@
+"""Where a file's episodes end: by a column of labels, or else by flags."""
+
+from collections.abc import Container
+
+import numpy as np
+import pandas as pd
+
+from experiments.inputs import log_numbers, log_titles
+from experiments.inputs.log_cells import Cells
+
+_TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0", "": "0", "nan": "0"}
+
+
+def label_column(cells: Cells, measured: Container[str]) -> str:
+    """The first column titled like `episode_index` or `trial`, if any."""
+    titles = (title for title in cells.columns if title not in measured)
+    return next((title for title in titles if log_titles.is_episode(title)), "")
+
+
+def labels(cells: Cells, name: str) -> np.ndarray:
+    texts = log_numbers.single(cells, name).map(str, na_action="ignore").fillna("")
+    return texts.astype(str).str.strip().to_numpy(object)
+
+
+def check_labels(cells: Cells, name: str, labels: np.ndarray, check: str) -> None:
+    if (unnamed := labels == "").any():
+        problem = "it is empty, so the row is in no episode"
+        raise cells.error(int(unnamed.argmax()), name, problem, check)
+    starts = np.flatnonzero(np.append(True, labels[1:] != labels[:-1]))
+    if (again := pd.Series(labels[starts]).duplicated()).any():
+        row = starts[again.argmax()]
+        problem = f"episode {labels[row]!r} goes on after a gap. Keep each episode's rows together"
+        raise cells.error(row, name, problem, check)
+
+
+def from_flags(cells: Cells, measured: Container[str]) -> tuple[np.ndarray, list[str]]:
+    """Whether each row's episode goes on, by flags on first or last rows, and their columns."""
+    ends, used = np.zeros(len(cells.rows), bool), []
+    for title in cells.columns:
+        is_start = log_titles.is_start_flag(title)
+        if title not in measured and (is_start or log_titles.is_end_flag(title)):
+            texts = log_numbers.single(cells, title).astype(str).fillna("").str.strip().str.lower()
+            flags = pd.to_numeric(texts.replace(_TRUTH).str.replace(",", "."), errors="coerce")
+            if set(flags.unique()) == {0, 1}:
+                ends |= np.roll(flags == 1, -1 if is_start else 0)
+                used.append(title)
+    return np.append(~ends[:-1], False), used
