@@ -4,13 +4,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 
 from experiments.harness import datasets, device, files, metrics, plotting, provenance, report
 from experiments.harness.errors import UserError
+from experiments.harness.progress import progress
 from experiments.harness.report import Section
 from experiments.harness.run_folder import Run
 from experiments.harness.statistics import Rate, Shown
-from experiments.harness.tables import Table
+from experiments.harness.tables import Table, as_text
 from experiments.harness.train_loop import Params
 from experiments.systems.generic.logs import data, scoring, training
 from experiments.systems.generic.logs.scoring import Scorer
@@ -21,21 +23,17 @@ _POOLED = "Errors are averaged over the columns, each as a share of its change."
 
 def evaluate(run: Run, params: Params, out: Path) -> str:
     config, path = run.config, run.config.eval.path
-    log = (
-        data.read(config, path, params["summary"]["sizes"])
-        if path
-        else datasets.read(run.data_folder)
-    )
+    log = data.to_score(config, params["summary"]) if path else datasets.read(run.data_folder)
     if not log:
         raise UserError(f"{run.data_folder} is empty. Name a log to score with --config.eval.path.")
     scorer = Scorer.of(config, params, log, trained_on=not path)
-    files.write(out / "predictions.csv", scorer.predictions().to_csv(index=False))
+    _write_predictions(out / "predictions.csv", scorer.predictions())
 
     errors = scorer.open_loop(config.eval.horizon)
     scope = f"{len(log['episode']):,} transitions in {log['episode'][-1] + 1:,} episodes" + (
         f" of {path}." if path else ", each predicted by members that never saw its episode."
     )
-    table = _one_step(scorer, scorer.open_loop(1, None))
+    table = _one_step(scorer)
     table.save(out / "results")
     sections = [
         Section(
@@ -54,14 +52,29 @@ def evaluate(run: Run, params: Params, out: Path) -> str:
     return "\n\n".join([title, table.text(), said, f"predictions: {written}"])
 
 
-def _one_step(scorer: Scorer, errors: pd.DataFrame) -> Table:
+def _write_predictions(path: Path, predictions: pd.DataFrame) -> None:
+    """Arrow writes numbers many times faster than pandas does."""
+    header = predictions[:0].rename(columns=as_text).to_csv(index=False, lineterminator="\n")
+    table = pyarrow.Table.from_pandas(predictions)
+    with (
+        files.replacing(path) as scratch,
+        scratch.open("wb") as file,
+        progress(f"writing {path.name}", len(table), "rows") as advance,
+    ):
+        file.write(header.encode())
+        for batch in table.to_batches(training.ROWS_PER_CALL):
+            pyarrow.csv.write_csv(batch, file, pyarrow.csv.WriteOptions(include_header=False))
+            advance(len(batch))
+
+
+def _one_step(scorer: Scorer) -> Table:
     covered = scorer.covered(training.CALIBRATED_LEVEL)
     return Table(
         [
             {"column": name}
             | {predictor: Shown(error, ".3g") for predictor, error in own.items()}
             | {"inside the 90% interval": Rate.of(covered[name])}
-            for name, own in errors.xs(1, level="steps ahead").items()
+            for name, own in scorer.one_step().items()
         ]
     )
 

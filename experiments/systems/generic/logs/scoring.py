@@ -12,6 +12,7 @@ from ml_collections import ConfigDict
 
 from experiments.harness.chunks import map_in_chunks
 from experiments.harness.datasets import Dataset
+from experiments.harness.progress import progress
 from experiments.harness.train_loop import Params
 from experiments.systems.generic.logs import data, training
 from wm.vector_dynamics import Forecast, VectorDynamics
@@ -44,7 +45,8 @@ class Scorer:
 
     @functools.cached_property
     def forecast(self) -> Forecast:
-        return self._forecast(self.log["state"], np.arange(len(self.fold)))
+        inputs = self.log["state"], self.log["action"], self.fold
+        return training.map_with_progress("predicting", self._predict, inputs)
 
     def predictions(self) -> pd.DataFrame:
         columns: dict[str, np.ndarray] = {}
@@ -54,41 +56,55 @@ class Scorer:
             columns |= {name: mean, f"{name}_std": std}
         return pd.DataFrame(columns)
 
-    def open_loop(self, horizon: int, most_starts: int | None = MOST_STARTS) -> pd.DataFrame:
+    def one_step(self) -> pd.DataFrame:
+        """The mean absolute error of each column over all rows, by predictor."""
+        state, rows = self.log["state"], np.arange(len(self.fold))
+        predicted = {MODEL: self.forecast.state, STILL: state, LINEAR: self._linear(state, rows)}
+        errors = [self._error(each, rows).mean(0) for each in predicted.values()]
+        return pd.DataFrame(errors, list(predicted), self.names)
+
+    def open_loop(self, horizon: int) -> pd.DataFrame:
         """The mean absolute error of each column, by predictor and steps ahead."""
         episode, errors = self.log["episode"], {}
-        starts = np.sort(np.random.default_rng(0).permutation(len(episode))[:most_starts])
+        starts = np.sort(np.random.default_rng(0).permutation(len(episode))[:MOST_STARTS])
         left = np.searchsorted(episode, episode[starts], "right") - starts
+        horizon = min(horizon, int(left.max()))
         predictors: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
-            MODEL: lambda state, rows: self._forecast(state, rows).state,
+            MODEL: self._ensemble,
             STILL: lambda state, rows: state,
             LINEAR: self._linear,
         }
-        for name, predict in predictors.items():
-            state, rows, remaining = self.log["state"][starts], starts, left
-            for ahead in range(1, min(horizon, left.max()) + 1):
-                state = predict(state, rows)
-                errors[name, ahead] = self._error(state, rows).mean(0)
-                going = remaining > ahead
-                state, rows, remaining = state[going], rows[going] + 1, remaining[going]
+        with progress("rolling out", len(predictors) * horizon, "steps") as advance:
+            for name, predict in predictors.items():
+                state, rows, remaining = self.log["state"][starts], starts, left
+                for ahead in range(1, horizon + 1):
+                    state = predict(state, rows)
+                    errors[name, ahead] = self._error(state, rows).mean(0)
+                    going = remaining > ahead
+                    state, rows, remaining = state[going], rows[going] + 1, remaining[going]
+                    advance(1)
         index = pd.MultiIndex.from_tuples(errors, names=["predictor", "steps ahead"])
         return pd.DataFrame(list(errors.values()), index, self.names)
 
     def covered(self, level: float) -> pd.DataFrame:
         """Whether each true next value lies in the central interval of that level."""
         half_width = scipy.stats.norm.ppf(0.5 + level / 2) * self.forecast.std
-        inside = self._error(self.forecast.state, slice(None)) <= half_width
-        return pd.DataFrame(inside, columns=self.names)
+        return pd.DataFrame(self._forecast_error <= half_width, columns=self.names)
+
+    @functools.cached_property
+    def _forecast_error(self) -> np.ndarray:
+        return self._error(self.forecast.state, slice(None))
 
     def _error(self, state: np.ndarray, rows: Any) -> np.ndarray:
         return np.abs(self.model.coordinates.wrapped(state - self.log["next_state"][rows]))
 
-    def _forecast(self, state: np.ndarray, rows: np.ndarray) -> Forecast:
-        return map_in_chunks(
-            lambda part: self.model.predict(part[0], part[1], self.unseen[:, None] == part[2]),
-            (state, self.log["action"][rows], self.fold[rows]),
-            training.ROWS_PER_CALL,
-        )
+    def _predict(self, chunk: tuple[np.ndarray, np.ndarray, np.ndarray]) -> Forecast:
+        state, action, fold = chunk
+        return self.model.predict(state, action, self.unseen[:, None] == fold)
+
+    def _ensemble(self, state: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        inputs = state, self.log["action"][rows], self.fold[rows]
+        return map_in_chunks(self._predict, inputs, training.ROWS_PER_CALL).state
 
     def _linear(self, state: np.ndarray, rows: np.ndarray) -> np.ndarray:
         features, change = (

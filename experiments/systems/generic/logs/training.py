@@ -10,6 +10,7 @@ from ml_collections import ConfigDict
 
 from experiments.harness.chunks import map_in_chunks
 from experiments.harness.datasets import Dataset
+from experiments.harness.progress import progress
 from experiments.harness.run_folder import Run
 from experiments.harness.train_loop import AnyStage, Calibration, Params
 from experiments.systems.generic import training
@@ -39,12 +40,29 @@ def stages(config: ConfigDict) -> list[AnyStage]:
     ]
 
 
+def map_with_progress(label: str, function: Callable[[Any], Any], rows: tuple[Any, ...]) -> Any:
+    """`map_in_chunks`, with a progress bar."""
+    left = len(rows[0])
+    with progress(label, left, "rows") as advance:
+
+        def counted(chunk: Any) -> Any:
+            nonlocal left
+            result = function(chunk)
+            advance(min(left, ROWS_PER_CALL))
+            left -= ROWS_PER_CALL
+            return result
+
+        return map_in_chunks(counted, rows, ROWS_PER_CALL)
+
+
 def fit_linear(coordinates: Coordinates, log: Dataset, rows: Any = slice(None)) -> dict[str, Any]:
     """Least squares, from the ensemble's own features to its own targets."""
     features = coordinates.features(log["state"][rows], log["action"][rows])
     change = coordinates.change(log["state"][rows], log["next_state"][rows])
     centre, unit = features.mean(0), np.ptp(features, axis=0) + (np.ptp(features, axis=0) == 0)
-    weights = np.linalg.lstsq((features - centre) / unit, change - change.mean(0), 1e-9)[0]
+    scaled = (features - centre) / unit
+    # The normal equations are many times faster on a wide log, and exact enough in float64.
+    weights = np.linalg.lstsq(scaled.T @ scaled, scaled.T @ (change - change.mean(0)), 1e-14)[0]
     weights /= unit[:, None]
     return {"weights": weights, "bias": change.mean(0) - centre @ weights}
 
@@ -74,8 +92,7 @@ class _Dynamics:
 def _summary(config: ConfigDict, log: Dataset) -> dict[str, Any]:
     """All that later commands need of the log."""
     coordinates = data.coordinates(config, log["sizes"])
-    return {
-        "sizes": log["sizes"],
+    return {name: log[name] for name in ("sizes", "periods") if name in log} | {
         "action_low": log["action"].min(0),
         "action_high": log["action"].max(0),
         "linear": fit_linear(coordinates, log),
@@ -87,10 +104,10 @@ def _calibration(config: ConfigDict, log: Dataset, earlier: Params) -> dict[str,
     dynamics, (fold, unseen) = model(config, earlier), data.folds(config, log)
     rows = np.random.default_rng(0).permutation(len(fold))[:_MOST_CALIBRATED]
     state = log["state"][rows]
-    mean, variance, _ = map_in_chunks(
+    mean, variance, _ = map_with_progress(
+        "calibrating",
         lambda part: dynamics.forecast_change(part[0], part[1], unseen[:, None] == part[2]),
         (state, log["action"][rows], fold[rows]),
-        ROWS_PER_CALL,
     )
     error = np.abs(dynamics.coordinates.change(state, log["next_state"][rows]) - mean[:, :-1])
     deviations = np.divide(
