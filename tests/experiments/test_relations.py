@@ -75,6 +75,7 @@ def chosen(params, text, agent="latent"):
     [
         ("Steer toward the ruby tower.", "red"),
         ("the box that isn't red", "green"),
+        ("head for the column behind the crimson one", "yellow"),
         ("red box", "red"),
         ("the one left of the blue cylinder", "red"),
         ("the nearer box", "green"),

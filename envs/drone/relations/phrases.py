@@ -46,9 +46,9 @@ WORDS: dict[str, Lists] = {
     ),
     "thing": (
         """pillar one object post thing marker obstacle target structure obelisk monolith mast
-        pylon beacon landmark pedestal stake upright stand shape""",
+        pylon beacon landmark pedestal stake upright stand shape column""",
         "tower item",
-        "column pole",
+        "bollard pole",
     ),
     "other_thing": (
         """sphere cone door wall tree car table person window pyramid ceiling kitchen dog corner
