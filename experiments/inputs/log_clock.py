@@ -15,6 +15,7 @@ RATE_TOLERANCE = 0.1
 _STEP_TOLERANCE = 0.5  # In usual steps. A row that is any later has lost the one before it.
 _ROWS_TO_CATCH_UP = 3  # A late stamp is jitter if the clock is on time again within these.
 _STEPS_PER_BLOCK = 50
+_LATEST = 1e20  # Unix time in nanoseconds is less.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -158,7 +159,7 @@ def _ticks(column: pd.Series) -> np.ndarray:
     """Numbers as they are, dates and times of day in seconds, and anything else as NaN."""
     if column.dtype.kind in "iuf":
         return np.where(
-            np.isfinite(ticks := column.to_numpy(float, na_value=np.nan)), ticks, np.nan
+            np.abs(ticks := column.to_numpy(float, na_value=np.nan)) < _LATEST, ticks, np.nan
         )
     if column.dtype.kind not in "mM":
         texts = column.astype(str).fillna("").str.strip().str.replace(",", ".")
@@ -202,7 +203,8 @@ def _slips(ticks: np.ndarray, continues: np.ndarray) -> np.ndarray:
     strides = pd.Series(np.diff(ticks)[rows])
     # An episode at another rate is held to its own, so that the rates' check can name both.
     own = strides.groupby(episode[rows]).transform("quantile", 0.5, interpolation="lower")
-    common = strides.quantile(0.5, interpolation="lower")
+    middle = strides.quantile(0.5, interpolation="lower")
+    common = strides[strides.between(0.4 * middle, 1.6 * middle)].mean()  # Evens out rounding.
     usual = own.where(np.abs(np.log(own / common)) > math.log(1.4), common).to_numpy()
     reach = range(_ROWS_TO_CATCH_UP)
 

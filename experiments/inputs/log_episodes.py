@@ -12,13 +12,13 @@ _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0", "": "0", "nan": "0"}
 
 
 def label_column(cells: Cells, measured: Container[str]) -> str:
-    """The first column titled like `episode_index` or `trial`, if any."""
-    titles = (title for title in cells.columns if title not in measured)
-    return next((title for title in titles if log_titles.is_episode(title)), "")
+    """The first column titled like `episode_index` or `trial` that holds several labels."""
+    titles = (own for own in cells.columns if own not in measured and log_titles.is_episode(own))
+    return next((title for title in titles if len(set(labels(cells, title))) > 1), "")
 
 
 def labels(cells: Cells, name: str) -> np.ndarray:
-    texts = log_numbers.single(cells, name).map(str, na_action="ignore").fillna("")
+    texts = log_numbers.single(cells, name).map(str, na_action="ignore").astype(object).fillna("")
     return texts.astype(str).str.strip().to_numpy(object)
 
 
@@ -41,7 +41,9 @@ def from_flags(cells: Cells, measured: Container[str]) -> tuple[np.ndarray, list
         if title not in measured and (is_start or log_titles.is_end_flag(title)):
             texts = log_numbers.single(cells, title).astype(str).fillna("").str.strip().str.lower()
             flags = pd.to_numeric(texts.replace(_TRUTH).str.replace(",", "."), errors="coerce")
-            if set(flags.unique()) == {0, 1}:
+            if set(flags.unique()) == {0, 1} and flags.mean() <= 0.5:
                 ends |= np.roll(flags == 1, -1 if is_start else 0)
                 used.append(title)
-    return np.append(~ends[:-1], False), used
+    # A flag that stays up to the end of the file marks one ending, as `done` does after a success.
+    ends &= ~np.logical_and.accumulate(ends[::-1])[::-1]
+    return np.append(~ends[:-1], False), used if ends.any() else []

@@ -14,6 +14,7 @@ from experiments.inputs.log_cells import LogError
 _MOST_FITTED_ROWS = 5000
 _TURNS = (math.tau, 360)
 _OTHER_TURNS = (1, 2, math.pi, 180, *(2**bits for bits in range(8, 17)))  # Phases and encoders.
+_LEAST_LEVELS = 12  # A column with fewer values is a mode or a gear, and no angle.
 _JUMP = 10  # In usual differences between one step and the next.
 _LEAST_STEPS = 30  # With fewer, nothing is usual.
 
@@ -94,6 +95,8 @@ def check_wraps(steps: Steps) -> None:
             if not 0.75 * turn < high - low < 1.01 * turn:
                 continue
             if not (leaps := np.abs(change) > turn / 2).any() or leaps.mean() > 0.5:
+                continue
+            if len(np.unique(values[steps.sample])) < _LEAST_LEVELS:
                 continue
             # A switch also leaps across its range, but is never in the middle of it.
             passes_through = (np.abs(values - (low + high) / 2) < turn / 4).mean() > 0.1

@@ -39,8 +39,8 @@ def single(cells: Cells, name: str) -> pd.Series:
     if column.ndim == 2:
         return pd.Series(column[:, 0] if column.shape[1] == 1 else list(map(tuple, column)))
     column = pd.Series(column)
-    if column.dtype == object:
-        return column.map(_only_item).infer_objects()
+    if column.dtype.kind in "OS" and not isinstance(column.dtype, pd.StringDtype):
+        return column.astype(object).map(_only_item).infer_objects()
     return column
 
 
@@ -64,6 +64,8 @@ def check_last_cell(cells: Cells, least_lost: int, padding: Sequence[str] = ()) 
 
 
 def _only_item(cell: Any) -> Any:
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
     return cell[0] if isinstance(cell, np.ndarray) and len(cell) == 1 else cell
 
 

@@ -220,6 +220,7 @@ NOISE = np.random.default_rng(0).uniform(-1, 1, len(LOG))
 NO_FAULT = {
     "jitter": {"time": LOG["time"] + 0.015 * NOISE},
     "one late stamp": {"time": LOG["time"] + 0.04 * (STEP == 9)},
+    "rounding": {"time": (STEP / 60).round(2)},
     "whole seconds": {"time": (LOG["time"] + 0.3) // 1},
     "the episode's date": {"time": "2025-03-01 12:00"},
     "a duration": {"solve_time": 0.01 + 0.005 * NOISE},
@@ -251,6 +252,7 @@ def test_what_only_resembles_a_faulty_clock_is_read(read, name):
         {"terminated": False, "truncated": LAST.astype(float)},
         {"next.done": LAST.astype(int), "time": LOG["time"]},
         {"is_first": FIRST},
+        {"trial": 1, "done": LAST | (LOG.index > len(LOG) - 4), "start": STEP > 2},
         {"is_first": FIRST, "is_last": LAST, "is_terminal": False},
     ],
 )
@@ -308,7 +310,7 @@ def long_recording(kind, seed):
         **{
             "noise": {"x": table["x"] + 0.05 * rng.normal(size=600)},
             "spikes": {"x": table["x"] + 3 * (np.arange(600) % 97 == 50)},
-            "gears": {"v": rng.integers(0, 7, 12).repeat(50)},
+            "gears": {"v": rng.permutation(np.arange(20) % 7).repeat(30)},
             "a ramp": {"v": np.arange(600) / 10},
             "a quantised sensor": {"x": table["x"].round(1)},
             "pure noise": {"x": rng.uniform(-np.pi, np.pi, 600), "v": rng.normal(size=600)},
