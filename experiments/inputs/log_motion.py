@@ -121,7 +121,7 @@ def check_quaternions(steps: Steps) -> None:
         if re.search(r"(?i)q|orient|rot", name):
             alike.setdefault(re.sub(r"(?i)[wxyz\d](?=\W*$)", "", name), []).append(place)
     for group in groups + [own for own in alike.values() if 2 <= len(own) <= 4]:
-        norms = np.linalg.norm(steps.state[np.ix_(steps.sample, group)], axis=1)
+        norms = np.linalg.norm(steps.state[steps.sample[:, None], group], axis=1)
         if (np.abs(norms - 1) < 0.02).mean() > 0.95:
             flips = (steps.state[:, group] * steps.next_state[:, group]).sum(1) < -0.5
             if flips.any():

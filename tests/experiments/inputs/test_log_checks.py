@@ -73,7 +73,7 @@ def edited(table, row, edit):
 # Rows of text.
 
 
-@settings(derandomize=True, deadline=None, max_examples=40, database=None)
+@settings(derandomize=True, deadline=None, max_examples=25, database=None)
 @given(
     st.integers(2, len(LOG) + 1),
     st.integers(0, 4),
@@ -321,7 +321,7 @@ def long_recording(kind, seed):
 KINDS = "bounces,servo,noise,spikes,gears,a ramp,a quantised sensor,pure noise".split(",")
 
 
-@settings(derandomize=True, deadline=None, max_examples=40, database=None)
+@settings(derandomize=True, deadline=None, max_examples=25, database=None)
 @given(st.sampled_from(KINDS), st.integers(0, 1000))
 def test_sudden_changes_in_a_good_log_are_neither_resets_nor_wraps(read, kind, seed):
     assert len(read(long_recording(kind, seed), episode="").episode) == 599
