@@ -1,4 +1,4 @@
-"""A Brax environment, learned online. Its physics and the planner are one compiled program."""
+"""A Brax environment, learned online. Its physics is compiled, like the planner."""
 
 from ml_collections import ConfigDict
 
@@ -7,5 +7,5 @@ from configs import gym
 
 def get_config() -> ConfigDict:
     config = gym.get_config()
-    config.data.update(library="brax", env_id="reacher", time_limit=50)
+    config.data.update(library="brax", env_id="reacher")
     return config

@@ -8,7 +8,13 @@ def get_config() -> ConfigDict:
         {
             "system": "drone",
             "seed": 0,
-            "data": {"flights": 512, "scenes": 0, "expert_share": 0.0, "exploration": "broad"},
+            "data": {
+                "flights": 512,
+                "scenes": 0,
+                "expert_share": 0.0,
+                "exploration": "broad",
+                "floor_tint": True,
+            },
             "model": {
                 "published": False,
                 "encoder": "patches",
@@ -29,7 +35,7 @@ def get_config() -> ConfigDict:
             "planner": {
                 "name": "cem",
                 "cost": "default",
-                "precision": "bfloat16",
+                "precision": "auto",
                 "samples": 64,
                 "horizon": 8,
                 "rounds": 4,

@@ -29,6 +29,7 @@ def get_config() -> ConfigDict:
             "data": {
                 "library": "gymnasium",
                 "env_id": "Pendulum-v1",
+                "env_options": "",
                 "time_limit": 0,
                 "steps": 3000,
                 "rounds": 15,
@@ -50,6 +51,8 @@ def get_config() -> ConfigDict:
                 "seed": 0,
                 "episodes": 20,
                 "batch_size": 20,
+                "instances": 1,
+                "use_success": True,
                 "agents": "planner,random",
             },
         }

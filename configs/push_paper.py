@@ -7,7 +7,8 @@ from configs import push
 
 def get_config() -> ConfigDict:
     config = push.get_config()
-    # The paper's weights on squared errors, w = 1000, 10 and 5, as Gaussian scales 1 / √(2 w).
+    # The weights on squared errors in the authors' code (github.com/StanfordVL/cavin), w = 1000, 10
+    # and 5, as Gaussian scales 1 / √(2 w). docs/push.md says how that code applies them otherwise.
     config.model.cascade.update(
         structured=False,
         effect_size=16,

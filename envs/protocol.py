@@ -1,9 +1,11 @@
 """What every environment and every agent offers to the episode runner."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar, Protocol
 
 import chex
 import jax
+import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
@@ -47,7 +49,8 @@ class Environment(Protocol):
     """A batch of slots, each playing one episode. Every array has the slots as its first axis.
 
     A compiled environment is a `Program` whose methods are pure, so it runs under `jax.jit`.
-    Any other runs on the host, may change its state in place, and returns arrays as copies.
+    Any other runs on the host, may change its state in place, and returns arrays as copies. One
+    that can fill only so many slots at once says so in an attribute `most_slots`.
     """
 
     compiled: ClassVar[bool]
@@ -98,6 +101,15 @@ class Agent(Protocol):
 
     def act(self, memory: Any, observation: Any, key: PRNGKeyArray) -> tuple[Any, Decision]:
         """Chooses the next action."""
+
+
+def flatten(observation: Any, xp: Any = np) -> Any:
+    """An observation as one vector. The entries of a dict come in the order of their names."""
+    if isinstance(observation, Mapping):
+        observation = tuple(observation[name] for name in sorted(observation))
+    if isinstance(observation, tuple):
+        return xp.concatenate([flatten(part, xp) for part in observation])
+    return xp.ravel(xp.asarray(observation))
 
 
 def select_slots(chosen: Bool[Array, " slots"], new: Any, old: Any) -> Any:

@@ -16,7 +16,7 @@ from ml_collections import ConfigDict
 
 from envs.protocol import Decision
 from experiments import systems
-from experiments.harness import cli, config, device, run_folder, train_loop
+from experiments.harness import cli, config, device, drivers, observations, run_folder, train_loop
 from experiments.harness.errors import UserError
 from experiments.harness.run_folder import Run
 from experiments.harness.schema import Settings, training_settings
@@ -29,18 +29,21 @@ __all__ = ["Controller", "TrainedRun", "UserError", "load"]
 class Controller:
     """An agent for a control loop of your own. It remembers its last plan until `reset`."""
 
-    def __init__(self, make: Callable[..., Any], seed: int) -> None:
+    decision: Decision | None  # The last one, with what the agent had in mind.
+
+    def __init__(self, make: Callable[..., Any], read: Callable[[Any], Any], seed: int) -> None:
+        """`make` gives the agent for the cost's extra arguments. `read` checks observations."""
+
         def decide(carry: Any, observation: Any, extras: Any) -> Any:
             memory, key = carry
             key, now = jax.random.split(key)
-            memory, decision = make(*extras).act(memory, observation, now)
+            memory, decision = jax.device_put(make(*extras)).act(memory, observation, now)
             return (memory, key), decision
 
-        self._init, self._decide = jax.jit(make().init), device.jit(decide)
+        self._agent, self._read = make(), read
+        self._init, self._decide = jax.jit(self._agent.init), device.jit(decide)
         self.decision = None
         self.reset(seed)
-
-    decision: Decision | None  # The last one, with what the agent had in mind.
 
     def reset(self, seed: int = 0) -> None:
         """Call it at the start of each episode."""
@@ -48,11 +51,10 @@ class Controller:
         self._carry = self._init(init_key), key
 
     def __call__(self, observation: Any, *extras: Any) -> np.ndarray:
-        """The next action. `extras`, such as a goal, follow the cost function's own arguments."""
-        observation = (
-            np.asarray(observation) if isinstance(observation, list | tuple) else observation
-        )
-        self._carry, decision = self._decide(self._carry, observation, extras)
+        """The next action. `extras`, such as a goal, are passed on to your cost function."""
+        observation = self._read(observation)
+        with drivers.precision_for(self._agent, observation):
+            self._carry, decision = self._decide(self._carry, observation, extras)
         self.decision = decision
         return np.asarray(decision.action)
 
@@ -72,23 +74,28 @@ class TrainedRun:
         """The world model, bound to its parameters."""
         return self.system.model(self.config, self.params)
 
+    def _is_ready(self, agent: str) -> bool:
+        """Whether all that the agent needs is trained. Some stages exist only in some configs."""
+        stages = {stage.name for stage in self.system.stages(self.config)}
+        return stages.intersection(self.system.schema.agents[agent]) <= self.params.keys()
+
     def agent(
         self, name: str | None = None, *, cost: Callable[..., Any] | None = None, seed: int = 0
     ) -> Controller:
         """By default, the agent that plans through the model."""
         schema = self.system.schema
         name = schema.parse("eval.agents", name or schema.main_agent, "as an agent's name")
-        if not set(schema.agents.get(name, [None])) <= self.params.keys():
+        if name not in schema.agents or not self._is_ready(name):
             raise UserError(f"This run has not trained what the agent {name!r} needs.")
         if cost and "planner.cost" not in self.settings:
             raise UserError("This system's agents do not plan, so they take no cost.")
 
         def make(*extras: Any) -> Any:
             own = {"planner.cost": lambda *given: cost(*given, *extras)} if cost else {}
-            agent = self.system.agent(name, config.nest(self.settings | own), self.params)
-            return jax.device_put(agent)
+            return self.system.agent(name, config.nest(self.settings | own), self.params)
 
-        return Controller(make, seed)
+        read = observations.reader(self.system, self.config, self.params, make().privileged)
+        return Controller(make, read, seed)
 
 
 def load(workdir: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> TrainedRun:
@@ -106,10 +113,11 @@ def load(workdir: str | os.PathLike[str], overrides: Mapping[str, Any] | None = 
         raise UserError(f"{fixed[0]} is a training setting, which only a new run can change.")
     run = Run(folder, Run(folder, {}, schema).recorded_settings() | asked, schema)
     schema.check_together(run.settings | {"eval.batch_size": 1})
-    device.cache_compilations()
+    device.configure()
     system = systems.load(run.settings["system"])
     finished = [each for each in system.stages(run.config) if train_loop.is_finished(run, each)]
     params = {stage.name: train_loop.trained_params(run, stage) for stage in finished}
-    if not any(needs and set(needs) <= params.keys() for needs in schema.agents.values()):
+    trained = TrainedRun(system, run.settings, params)
+    if not any(needs and trained._is_ready(name) for name, needs in schema.agents.items()):
         raise UserError(f"Training in {folder} has not finished. {run_folder.HOW_TO_TRAIN}")
-    return TrainedRun(system, run.settings, params)
+    return trained

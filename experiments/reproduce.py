@@ -14,7 +14,7 @@ import os
 from absl import flags
 
 from experiments import systems
-from experiments.harness import cli, files
+from experiments.harness import cli, files, outputs
 from experiments.harness.studies import command, spec
 
 
@@ -43,7 +43,8 @@ def main() -> None:
                     study, run.folder, systems.load, cluster, values.workers
                 )
                 out = run.folder / "eval" / study.eval_name
-            text = publish.publish(study, measured, systems.load, out)
+            with outputs.Folder(out).replacing() as new:
+                text = publish.publish(study, measured, systems.load, new)
             files.write(run.report_path, (out / "report.html").read_bytes())
             print(f"\n{text}\n\nepisodes: {out / 'episodes.csv'}\ntables: {out / 'tables'}")
             print(f"report: {run.report_path}")

@@ -12,7 +12,7 @@ resumes. --config.grid.a.b=X,Y sweeps a field, and --config.a.b=X fixes it. See 
 from absl import flags
 
 from experiments import systems
-from experiments.harness import cli, files
+from experiments.harness import cli, files, outputs
 from experiments.harness.studies import command, grid
 
 
@@ -23,20 +23,23 @@ def main() -> None:
     def sweep(overrides: dict[str, str]) -> None:
         study = grid.load(values.config, overrides, systems.schema, cli.path(values.workdir))
         study = grid.trusting(study, values.resume, values.restart)
-        with command.open_study(values, study.default_workdir) as (run, cluster):
+        folder = study.default_workdir
+        out = outputs.chosen(cli.path(values.out), folder / "eval" / study.eval_name)
+        out.check(grid.FILES)
+        with command.open_study(values, folder) as (run, cluster):
             # These load JAX, so bad input is refused first.
             from experiments.harness import device
             from experiments.harness.studies import executor, sweep_report
 
-            out = cli.path(values.out) or run.folder / "eval" / study.eval_name
-            out.mkdir(parents=True, exist_ok=True)
             run.record(device.start())
             print(f"workdir: {run.folder}")
             results = executor.execute(study, run.folder, systems.load, cluster, values.workers)
-            text = sweep_report.publish(study, results, out)
-            files.write(run.report_path, (out / "report.html").read_bytes())
-            print(f"\n{text}\n\nepisodes: {out / 'episodes.csv'}\nsummary: {out / 'summary.csv'}")
-            print(f"report: {out / 'report.html'}")
+            with out.replacing() as new:
+                text = sweep_report.publish(study, results, new)
+            files.write(run.report_path, (out.path / "report.html").read_bytes())
+            print(f"\n{text}\n\nepisodes: {out.path / 'episodes.csv'}")
+            print(f"summary: {out.path / 'summary.csv'}")
+            print(f"report: {out.path / 'report.html'}")
 
     cli.run(__doc__, values, sweep)
 

@@ -20,12 +20,20 @@ def main() -> None:
 
     def train(overrides: dict[str, str]) -> None:
         request = config.load(values.config, overrides, systems.schema)
-        with run_folder.open_for_training(
-            request, cli.path(values.workdir), resume=values.resume, restart=values.restart
-        ) as run:
+        name = request.settings["system"]
+
+        def check() -> None:
             from experiments.harness import pipeline  # Loads JAX, so bad input is refused first.
 
-            pipeline.train(systems.load(run.settings["system"]), run)
+            pipeline.check_playable(systems.load(name), request.settings)
+
+        workdir, resume, restart = cli.path(values.workdir), values.resume, values.restart
+        with run_folder.open_for_training(
+            request, workdir, resume=resume, restart=restart, check=check
+        ) as run:
+            from experiments.harness import pipeline
+
+            pipeline.train(systems.load(name), run)
 
     cli.run(__doc__, values, train)
 

@@ -70,16 +70,19 @@ def plan(
         noise = coloured_noise(seeds, settings.samples, settings.noise_exponent)
         candidates, costs = score(cost, constrain, jnp.where(kept, last, mean + std * noise))
         rank = _rank(costs)
-        elite = jnp.where((rank < settings.elites) & (costs < jnp.inf), 1.0, 0.0)
+        elite = jnp.where((rank < settings.elites) & (costs < jnp.inf), 1, 0).astype(costs.dtype)
         count = elite @ elite
         centre = (candidates @ elite)[..., None] / count
         spread = jnp.sqrt(((candidates - centre) ** 2 @ elite)[..., None] / count)
         mean = jnp.where(count > 0, centre, mean)
-        std = jnp.where(count > 0, jnp.maximum(spread, settings.min_std), std)
+        std = jnp.where(count > 0, jnp.maximum(spread, settings.min_std), std).astype(mean.dtype)
         return (mean, std, candidates, costs, rank < reused), None
 
     start, first = state.warm_start.T[..., None], jnp.arange(settings.samples) == 0
-    std, costs = jnp.full_like(start, settings.initial_std), jnp.zeros(settings.samples)
+    std, costs = (
+        jnp.full_like(start, settings.initial_std),
+        jnp.zeros(settings.samples, start.dtype),
+    )
     carry: tuple[Array, ...] = (start, std, start.repeat(settings.samples, -1), costs, first)
     seeds = noise_seeds(key, settings.rounds, state)
     (_, _, candidates, costs, _), _ = jax.lax.scan(refine, carry, seeds)
@@ -89,8 +92,8 @@ def plan(
 def score(cost: CostFn, constrain: Constraint, proposals: Transposed) -> tuple[Transposed, Array]:
     """The allowed form of each proposal, and its cost: infinite where that is not finite."""
     # Without the barrier, XLA makes the candidates anew for each of their uses.
-    candidates = jax.lax.optimization_barrier(constrain(proposals.T).T)
-    costs = cost(candidates.T)
+    candidates = jax.lax.optimization_barrier(constrain(proposals.T).T.astype(proposals.dtype))
+    costs = jnp.asarray(cost(candidates.T), proposals.dtype)
     chex.assert_shape(costs, candidates.shape[-1:])
     return candidates, jnp.where(jnp.isfinite(costs), costs, jnp.inf)
 
@@ -123,7 +126,8 @@ def coloured_noise(seeds: Array, samples: int, exponent: float) -> Transposed:
         steps = np.arange(horizon)
         amplitude = np.maximum(np.minimum(steps, horizon - steps), 1) ** (-exponent / 2)
         kernel = np.cos(2 * np.pi / horizon * np.outer(steps, steps)) @ amplitude
-        return (kernel / jnp.linalg.norm(kernel))[(steps[:, None] - steps) % horizon] @ white()
+        kernel = (kernel / jnp.linalg.norm(kernel)).astype(bank.dtype)
+        return kernel[(steps[:, None] - steps) % horizon] @ white()
 
     return jax.lax.cond(exponent == 0, white, coloured)
 

@@ -32,12 +32,14 @@ def plan(
     def refine(carry: tuple[Array, ...], seeds: Array) -> tuple[tuple[Array, ...], None]:
         mean, noise = carry[0], cem.coloured_noise(seeds, settings.samples, settings.noise_exponent)
         std = jnp.where(jnp.arange(settings.samples) == 0, 0, settings.initial_std)
-        candidates, costs = cem.score(cost, constrain, mean[..., None] + std * noise)
-        weight = jax.nn.softmax((costs.min() - costs) / settings.temperature)
+        candidates, costs = cem.score(
+            cost, constrain, mean[..., None] + (std * noise).astype(mean.dtype)
+        )
+        weight = jax.nn.softmax((costs.min() - costs) / settings.temperature).astype(mean.dtype)
         mean = jnp.where(costs.min() < jnp.inf, (weight * candidates).sum(-1), mean)
         return (mean, candidates, costs), None
 
-    start, costs = state.warm_start.T, jnp.zeros(settings.samples)
+    start, costs = state.warm_start.T, jnp.zeros(settings.samples, state.warm_start.dtype)
     carry: tuple[Array, ...] = (start, start[..., None].repeat(settings.samples, -1), costs)
     seeds = cem.noise_seeds(key, settings.rounds, state)
     (mean, candidates, costs), _ = jax.lax.scan(refine, carry, seeds)

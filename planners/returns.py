@@ -22,4 +22,6 @@ def cautious_cost(
     """
     lasting = jnp.cumprod(settings.discount * (1 - termination[:-1]), axis=0)
     totals = costs[0] + (lasting * costs[1:]).sum(0)
-    return totals.mean(0) + settings.caution * jnp.sqrt(totals.var(0) + 1e-12)
+    variance = totals.var(0)
+    spread = jnp.sqrt(jnp.where(variance > 0, variance, 1)) * (variance > 0)  # A finite gradient.
+    return totals.mean(0) + settings.caution * spread

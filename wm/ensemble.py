@@ -80,15 +80,23 @@ def standardised(scales: Mapping[str, Any], features: Float[Array, "... features
 
 def scales_of(features: np.ndarray, targets: np.ndarray) -> dict[str, np.ndarray]:
     """A feature that never varies is ignored, and such a target is predicted exactly."""
-    spread = features.std(0)
-    varies = spread > 1e-6 * np.abs(features).max(0)
+    features, targets = features.astype(float), targets.astype(float)
+    used = varies(features)
     scales = {
         "feature_mean": features.mean(0),
-        "feature_gain": varies / np.where(varies, spread, 1),
+        "feature_gain": used / np.where(used, features.std(0), 1),
         "target_mean": targets.mean(0),
-        "target_std": targets.std(0),
+        "target_std": targets.std(0) * (np.ptp(targets, axis=0) > 0),
     }
     return {name: value.astype(np.float32) for name, value in scales.items()}
+
+
+def varies(columns: np.ndarray) -> np.ndarray:
+    """Whether each column changes by more than the rounding of the type that it was stored in."""
+    size = np.abs(columns).max(0)
+    single = (columns == columns.astype(np.float32)).all(0) & (columns != columns.round()).any(0)
+    rounding = np.where(single, 2 * np.spacing(size.astype(np.float32)), 16 * np.spacing(size))
+    return np.ptp(columns, axis=0) > rounding
 
 
 def examples(

@@ -13,6 +13,9 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from wm.coordinates import Coordinates
 from wm.ensemble import Ensemble, Prediction, mixture
 
+_FLOAT32_STEP = np.finfo(np.float32).eps
+_NOTICEABLE = 1e-3
+
 
 @chex.dataclass(frozen=True)
 class Forecast:
@@ -71,7 +74,7 @@ class VectorDynamics(struct.PyTreeNode):
         leading = state.shape[:-1]
         chosen = np.broadcast_to(chosen, (self.ensemble.members, *leading))
         outputs = _mixed(
-            self, features.astype(np.float32).reshape(-1, wanted), chosen.reshape(len(chosen), -1)
+            self, self.shifted(features).reshape(-1, wanted), chosen.reshape(len(chosen), -1)
         )
         return [np.asarray(each, float).reshape(leading + each.shape[1:]) for each in outputs]
 
@@ -92,7 +95,7 @@ class VectorDynamics(struct.PyTreeNode):
 
         def step(state: Array, inputs: tuple[Array, Array]) -> tuple[Array, Imagined]:
             action = act(state, jnp.broadcast_to(inputs[0], (members, *inputs[0].shape)))
-            predicted = self.members(self.coordinates.features(state, action))
+            predicted = self.members(self.shifted(self.coordinates.features(state, action)))
             noise = predicted.std[..., :-1] * (self.calibration * inputs[1])
             after = self.coordinates.moved(state, predicted.mean[..., :-1] + noise)
             return after, Imagined(
@@ -104,11 +107,27 @@ class VectorDynamics(struct.PyTreeNode):
                 doubt=(predicted.std / jnp.where(usual > 0, usual, 1))[..., :-1].mean(-1),
             )
 
-        start = jnp.broadcast_to(state, (members, samples, state.shape[-1]))
-        noise = jax.random.normal(key, (horizon, members, 1, state.shape[-1]))
+        start = jnp.broadcast_to(jnp.asarray(state, float), (members, samples, state.shape[-1]))
+        noise = jax.random.normal(key, (horizon, members, 1, state.shape[-1]), jnp.float32)
         return jax.lax.scan(step, start, (plans.swapaxes(0, 1), noise))[1]
 
+    def shifted(self, features: Float[Any, "... features"]) -> Any:
+        """The first so many features from their origin, and only then rounded to float32.
+
+        A position in map coordinates is so large that float32 would lose its changes.
+        """
+        origin = self.variables["scales"].get("origin", 0)
+        origin = origin[: features.shape[-1]] if np.ndim(origin) else origin
+        origin = np.asarray(origin) if isinstance(features, np.ndarray) else origin
+        return (features - origin).astype(np.float32)
+
+    def needs_float64(self, state: Float[np.ndarray, "... state"]) -> bool:
+        """Whether float32 would round any column by a noticeable share of its usual change."""
+        usual = np.asarray(self.variables["scales"]["target_std"])[:-1]
+        return bool((_FLOAT32_STEP * np.abs(state) > _NOTICEABLE * usual).any(where=usual > 0))
+
     def members(self, features: Float[Array, "members batch features"]) -> Prediction:
+        """For features that have been `shifted`."""
         return self.ensemble.bind(self.variables)(features)
 
 

@@ -130,7 +130,7 @@ def fly(
     outdoors: Outdoors | None = None,
 ) -> tuple[Flight, Flight]:
     """Follows a planar velocity command for one tick. Also returns the state after every step."""
-    model, blank = _mjx_model()
+    model, blank = jax.tree.map(jnp.asarray, _mjx_model())
     if outdoors is not None:
         # The joint's damping is the drag of still air, so this makes it that of the relative wind.
         blank = blank.replace(qfrc_applied=jnp.pad(DRAG_N_S_M * outdoors.wind_m_s, (0, 4)))
@@ -229,6 +229,7 @@ def _rotation(quaternion: Float[Array, "4"]) -> Float[Array, "3 3"]:
 
 @functools.cache
 def _mjx_model() -> tuple[mjx.Model, mjx.Data]:
+    """As NumPy arrays. JAX's would stay tied to the devices of the first program that asked."""
     with jax.ensure_compile_time_eval():
         model = mujoco_model()
-        return mjx.put_model(model, impl="jax"), mjx.make_data(model, impl="jax")
+        return jax.device_get((mjx.put_model(model, impl="jax"), mjx.make_data(model, impl="jax")))

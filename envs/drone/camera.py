@@ -1,5 +1,7 @@
 """The room as the drone's gimbal camera sees it."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import mujoco
@@ -26,9 +28,12 @@ _PLANE_SIGNS = (1, -1, -1, 1)
 _PLANES = len(_PLANE_AXES)
 
 
-def view(scene: scenes.Scene, position: Float[Array, "3"]) -> UInt8[Array, "height width 3"]:
+def view(
+    scene: scenes.Scene, position: Float[Array, "3"], floor_tint: bool = True
+) -> UInt8[Array, "height width 3"]:
     """The image from `position`."""
-    return render.render(geoms(scene), gimbal(position), _paint_floor).colour
+    paint = functools.partial(_paint_floor, floor_tint)
+    return render.render(geoms(scene), gimbal(position), paint).colour
 
 
 def pillars_in_view(scene: scenes.Scene, position: Float[Array, "3"]) -> Bool[Array, " pillars"]:
@@ -73,16 +78,16 @@ def geoms(scene: scenes.Scene) -> render.Geoms:
     )
 
 
-def _paint_floor(geom_id: Array, point: Vector, colour: Vector) -> Vector:
-    """Chequered tiles whose tint changes across the room.
+def _paint_floor(tinted: bool, geom_id: Array, point: Vector, colour: Vector) -> Vector:
+    """Chequered tiles, grey or with a tint that changes across the room.
 
     A hover point depends on where in the room its pillar stands, and close to a pillar the floor
-    is the only cue to that. A pattern that repeated would hide it.
+    is the main cue to that. A pattern that repeats hides it.
     """
     column, row = jnp.floor(point[0] * (1 / TILE_M)), jnp.floor(point[1] * (1 / TILE_M))
     half = (column + row) * 0.5
     grey = jnp.where(half == jnp.floor(half), 0.62, 0.46)
-    tile = (grey + 0.02 * row, grey + 0.01 * column, grey - 0.02 * row)
+    tile = (grey + 0.02 * row, grey + 0.01 * column, grey - 0.02 * row) if tinted else 3 * (grey,)
     red, green, blue = (
         jnp.where(geom_id == FLOOR, on_floor, own)
         for on_floor, own in zip(tile, colour, strict=True)

@@ -1,11 +1,13 @@
 """The drone's task: missions, what the drone senses, and how a flight is judged."""
 
 import dataclasses
+import functools
 from typing import ClassVar
 
 import chex
 import jax
 import jax.numpy as jnp
+from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt8
 
 from envs.drone import airframe, camera, scenes, sentences
@@ -99,6 +101,7 @@ class DroneEnv(Program):
     mission: Mission | None = None
     scene_count: int = ENDLESS
     time_limit_ticks: int = TIME_LIMIT_TICKS
+    floor_tint: bool = struct.field(pytree_node=False, default=True)
 
     def init(self, slots: int) -> State:
         shapes = jax.eval_shape(self._start, jax.random.key(0), jnp.int32(0))
@@ -112,8 +115,9 @@ class DroneEnv(Program):
         return jax.vmap(self._step)(state, action)
 
     def observe(self, state: State) -> Observation:
+        view = functools.partial(camera.view, floor_tint=self.floor_tint)
         return Observation(
-            image=jax.vmap(camera.view)(state.mission.scene, state.flight.position),
+            image=jax.vmap(view)(state.mission.scene, state.flight.position),
             state=jax.vmap(airframe.sense)(state.flight),
             sentence=state.mission.sentence,
         )

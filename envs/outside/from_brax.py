@@ -1,11 +1,13 @@
 """A Brax environment as one of ours, wholly under jit."""
 
+import ast
 import contextlib
 import functools
+import inspect
 import io
 import warnings
-from collections.abc import Callable
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
 
 import chex
 import jax
@@ -14,10 +16,12 @@ from flax import struct
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from envs.outside import spaces
+from envs.outside.instances import Source
 from envs.outside.spaces import Spaces, UnsupportedError
-from envs.protocol import Program, Status, select_slots
+from envs.protocol import Program, Status, flatten, select_slots
 
 DEFAULT_TIME_LIMIT = 1000  # Brax's own.
+_TIME_LIMITS = {"reacher": 50}  # As in Gymnasium. The rest of an episode only holds still.
 
 
 @chex.dataclass(frozen=True)
@@ -30,20 +34,20 @@ class BraxEnv(Program):
     compiled: ClassVar[bool] = True
     outcomes: ClassVar[tuple[str, ...]] = spaces.OUTCOMES
 
-    env_id: str = struct.field(pytree_node=False)
+    source: Source = struct.field(pytree_node=False)
     time_limit: int
 
     @classmethod
-    def make(cls, env_id: str, time_limit: int = 0) -> "BraxEnv":
-        _load(env_id)
-        return cls(env_id, time_limit or DEFAULT_TIME_LIMIT)
+    def make(
+        cls, env_id: str, time_limit: int = 0, options: Mapping[str, Any] | None = None
+    ) -> Self:
+        """A `time_limit` of zero is the environment's own. `options` go to its constructor."""
+        _load(source := Source(env_id, repr(options or {})))
+        return cls(source, time_limit or _TIME_LIMITS.get(env_id, DEFAULT_TIME_LIMIT))
 
     @property
     def spaces(self) -> Spaces:
-        return _load(self.env_id)[2]
-
-    def cut_at(self, steps: int) -> "BraxEnv":
-        return self.replace(time_limit=min(steps, self.time_limit))
+        return _load(self.source)[2]
 
     def init(self, slots: int) -> State:
         shapes = jax.eval_shape(self._start, jax.random.key(0), jnp.zeros(slots, jnp.int32))
@@ -53,40 +57,64 @@ class BraxEnv(Program):
         return select_slots(chosen, self._start(key, episodes), state)
 
     def step(self, state: State, action: Float[Array, "slots action"]) -> tuple[State, Status]:
-        inner = jax.vmap(_load(self.env_id)[1])(state.inner, jnp.clip(action, -1, 1))
-        steps = state.steps + 1
-        status = spaces.status(
-            inner.obs, inner.reward, inner.done > 0, steps >= self.time_limit, steps
+        inner = jax.vmap(_load(self.source)[1])(state.inner, jnp.clip(action, -1, 1))
+        state = State(inner=inner, steps=state.steps + 1)
+        success = jnp.ravel(jnp.float32(spaces.reported_success({**inner.metrics, **inner.info})))
+        return state, spaces.status(
+            self.observe(state),
+            inner.reward,
+            inner.done > 0,
+            state.steps >= self.time_limit,
+            state.steps,
+            success if len(success) == len(action) else jnp.full(len(action), jnp.nan),
         )
-        return State(inner=inner, steps=steps), status
 
     def observe(self, state: State) -> Float[Array, "slots observation"]:
-        return state.inner.obs
+        return jax.vmap(_vector)(state.inner.obs)
 
     truth = observe
 
     def _start(self, key: PRNGKeyArray, episodes: Array) -> State:
         keys = jax.vmap(jax.random.fold_in, (None, 0))(key, episodes)
-        inner = jax.vmap(_load(self.env_id)[0])(jax.random.key_data(keys))
+        inner = jax.vmap(_load(self.source)[0])(jax.random.key_data(keys))
         return State(inner=inner, steps=jnp.zeros_like(episodes))
 
 
 @functools.cache
-def _load(env_id: str) -> tuple[Callable[..., Any], Callable[..., Any], Spaces]:
+def _load(source: Source) -> tuple[Callable[..., Any], Callable[..., Any], Spaces]:
     """Its reset and its step, each traced once, and its spaces. Actions lie in −1..1."""
     # Brax and MJX print notices about back ends that we do not use.
     with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
         from brax import envs
 
-        if env_id not in envs._envs:
+        if source.env_id not in envs._envs:
             raise UnsupportedError(f"Brax has no such name. Choose from: {', '.join(envs._envs)}")
         with jax.ensure_compile_time_eval():
-            env = envs.get_environment(env_id, backend="mjx")
+            env = _construct(envs._envs[source.env_id], ast.literal_eval(source.options))
     reset, step = (jax.jit(_quietly(method)) for method in (env.reset, env.step))
-    seen = jax.eval_shape(reset, jnp.zeros(2, jnp.uint32)).obs
-    if len(getattr(seen, "shape", ())) != 1:
-        raise UnsupportedError(f"its observations are {type(seen).__name__}, not a vector")
-    return reset, step, Spaces(len(seen), env.action_size * (-1.0,), env.action_size * (1.0,))
+    start = jax.eval_shape(reset, jnp.zeros(2, jnp.uint32))
+    if any(leaf.ndim > 2 for leaf in jax.tree.leaves(start.obs)):
+        raise UnsupportedError("its observations hold an image, and images are not supported")
+    size = len(jax.eval_shape(_vector, start.obs))
+    bounds = env.action_size * (-1.0,), env.action_size * (1.0,)
+    return reset, step, Spaces(size, *bounds, getattr(start.obs, "ndim", 0))
+
+
+def _construct(kind: Any, options: dict[str, Any]) -> Any:
+    """On MJX unless the options say otherwise, since Brax's own physics fails under MuJoCo 4."""
+    from brax.envs import PipelineEnv
+
+    if "backend" in inspect.signature(kind).parameters:
+        with contextlib.suppress(ValueError):  # The swimmer declines MJX, but runs on it.
+            return kind(**{"backend": "mjx"} | options)
+    env = kind(**options)
+    if isinstance(env, PipelineEnv) and env.backend == "generalized" and "backend" not in options:
+        PipelineEnv.__init__(env, env.sys, "mjx", env._n_frames)
+    return env
+
+
+def _vector(observation: Any) -> Array:
+    return flatten(observation, jnp)
 
 
 def _quietly(method: Callable[..., Any]) -> Callable[..., Any]:

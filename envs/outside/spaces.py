@@ -1,18 +1,20 @@
-"""What an outside environment must offer: a vector to observe, and a bounded one to act by."""
+"""What an outside environment must offer: numbers to observe, and a bounded vector to act by."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Bool, Float, Int
 
 from envs.protocol import Status
 
 OUTCOMES = ("terminated", "truncated", "sim_error")
+_SUCCESS_KEYS = ("is_success", "success")
 
 
 class UnsupportedError(ValueError):
-    """The environment cannot be made, or has a space that is not supported."""
+    """The environment cannot be made, has a space that is not supported, or breaks its protocol."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,10 +22,22 @@ class Spaces:
     observation_size: int
     action_low: tuple[float, ...]
     action_high: tuple[float, ...]
+    observation_axes: int = 1  # As the environment gives it; 0 for one in several parts.
+
+
+def reported_success(info: Mapping[str, Any]) -> Any:
+    """What `info` says of success, or NaN if it holds no number or truth value for that."""
+    said = (info.get(key) for key in _SUCCESS_KEYS)
+    return next((x for x in said if isinstance(x, int | float) or hasattr(x, "dtype")), np.nan)
 
 
 def status(
-    observation: Any, reward: Any, terminated: Any, truncated: Any, steps: Int[Any, " slots"]
+    observation: Any,
+    reward: Any,
+    terminated: Any,
+    truncated: Any,
+    steps: Int[Any, " slots"],
+    success: Float[Any, " slots"],
 ) -> Status:
     """A step that both terminates and runs out of time has terminated."""
     xp = observation.__array_namespace__()
@@ -34,5 +48,5 @@ def status(
         truncated=truncated & ~terminated & ~broken,
         outcome=xp.where(broken, 2, xp.where(terminated, 0, 1)),
         steps=steps,
-        metrics={},
+        metrics={"success": xp.where(xp.isnan(success), xp.nan, (success > 0) & ~broken)},
     )

@@ -1,5 +1,6 @@
 """Many arms, each with its own objects, stepped by MuJoCo on all cores."""
 
+import joblib
 import mujoco
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -65,7 +66,7 @@ class Simulator:
     def __init__(self, slots: int) -> None:
         empty = scenes.upright([0], [0], np.zeros(3))
         self._models = slots * [mujoco_model(empty)]
-        self._batch = Batch(self._models[0], slots)
+        self._batch = Batch(self._models[0], slots, nthread=joblib.cpu_count())
         self._kind, self._scale = np.tile(empty.kind, (slots, 1)), np.tile(empty.scale, (slots, 1))
 
     @property

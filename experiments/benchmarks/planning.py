@@ -12,7 +12,7 @@ from envs.drone import airframe, task
 from envs.protocol import split_key
 from experiments.benchmarks import race
 from experiments.benchmarks.problems import Plans
-from experiments.harness import drivers, runner
+from experiments.harness import device, drivers, runner
 from experiments.harness.config import nest
 from experiments.harness.schema import Settings
 from experiments.harness.train_loop import Params
@@ -55,7 +55,8 @@ def measure(name: str, settings: Settings, params: Params) -> dict[str, Any]:
         cost = functools.partial(cost_of, lambda part: prepare(part)())
         return race.Entry(library, chosen, prepare(slice(count)), cost)
 
-    precisions = {config.planner.precision: config} if kind == "latent" else {}
+    default = device.planning_precision(config.planner.precision)
+    precisions = {default: config} if kind == "latent" else {}
     entries = [
         entry(
             race.OURS,

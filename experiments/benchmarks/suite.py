@@ -26,7 +26,7 @@ def measure(names: list[str], runs: dict[str, Run]) -> Iterator[dict[str, Any]]:
     machine = {
         "device": device.describe(),
         "machine": platform.machine(),
-        "cores": len(workers.cores()),
+        "cores": workers.core_count(),
     }
     for name in names:
         if name == "cascade_plan":

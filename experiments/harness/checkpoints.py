@@ -1,6 +1,8 @@
 """Orbax checkpoints with checksums, one folder per step."""
 
 import hashlib
+import logging
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -9,6 +11,7 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
+from experiments.harness import files
 from experiments.harness.errors import UserError
 
 _KEPT = 2
@@ -27,8 +30,7 @@ def save(folder: Path, step: int, params: Any, optimiser_state: Any, seconds: fl
     }
     content = jax.tree.map(np.asarray, {"params": params, "optimiser": optimiser, "step": step})
     partial = folder.resolve() / "partial"
-    with ocp.StandardCheckpointer() as checkpointer:
-        checkpointer.save(partial, content, force=True)
+    _write(partial, content)
     (partial / _SECONDS).write_text(f"{seconds:.2f}\n")
     (partial / _SUMS).write_bytes(_file_sums(partial))
     partial.rename(folder / str(step))
@@ -50,9 +52,34 @@ def restore(folder: Path, step: int) -> tuple[Any, list[np.ndarray]]:
     return content["params"], jax.tree.leaves(content["optimiser"])
 
 
+def identity(folder: Path, step: int) -> str:
+    """Differs for each checkpoint that is saved, and is empty if there is none. It reads little."""
+    return files.digest(folder / str(step) / _SUMS)
+
+
 def training_seconds(folder: Path) -> float:
     """How long the steps up to the last checkpoint took, compiling included."""
     return float((folder / str(steps(folder)[-1]) / _SECONDS).read_text())
+
+
+def _write(path: Path, content: Any) -> None:
+    """Orbax logs a failed write from each of its threads. One message takes their place."""
+    logging.disable(logging.CRITICAL)
+    try:
+        with ocp.Checkpointer(ocp.StandardCheckpointHandler()) as checkpointer:
+            checkpointer.save(path, content, force=True)
+        return
+    except (OSError, ValueError) as error:  # TensorStore reports the system's errors as ValueError.
+        cause = re.search(r"No space left on device|Disk quota exceeded|File too large", str(error))
+        reason = cause[0] if cause else " ".join(str(error).split())[:300]
+    finally:
+        logging.disable(logging.NOTSET)
+    for partial in path.parent.glob(f"{path.name}*"):
+        shutil.rmtree(partial, ignore_errors=True)
+    raise UserError(
+        f"Cannot write a checkpoint in {path.parent}: {reason}. Earlier checkpoints are kept, and"
+        " the same command resumes."
+    )
 
 
 def checksum(tree: Any) -> bytes:

@@ -11,6 +11,9 @@ from absl import flags, logging
 from experiments.harness.errors import UserError
 
 _OVERRIDE = "--config."
+_OUT_OF_MEMORY = (
+    "Out of memory. Lower eval.batch_size, train.batch_size, planner.samples or the model's size."
+)
 
 
 def config_flags() -> flags.FlagValues:
@@ -41,6 +44,11 @@ def run(
     except (UserError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(getattr(error, "exit_status", UserError.exit_status))
+    except (MemoryError, RuntimeError) as error:
+        if not isinstance(error, MemoryError) and "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+        print(f"error: {_OUT_OF_MEMORY}", file=sys.stderr)
+        sys.exit(UserError.exit_status)
     except KeyboardInterrupt:
         print("\nInterrupted. The same command, without any --restart, resumes.", file=sys.stderr)
         sys.exit(130)

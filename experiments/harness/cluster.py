@@ -1,9 +1,11 @@
-"""Running tasks as a Slurm job array, through submitit. Imports no JAX."""
+"""Running tasks as a Slurm job array, through submitit. Importing it loads no JAX."""
 
 import contextlib
 import dataclasses
 import importlib.util
+import itertools
 import logging
+import os
 import re
 import shlex
 import shutil
@@ -18,7 +20,7 @@ from experiments.harness.workers import Task
 
 KINDS = ("slurm", "local")
 DEFAULT_JOBS = 16
-_DEFAULT_OPTIONS = {"name": "cascade-wm", "timeout_min": 120, "cpus_per_task": 2}
+_DEFAULT_OPTIONS: dict[str, Any] = {"name": "cascade-wm", "timeout_min": 120, "cpus_per_task": 2}
 _LARGEST_ARRAY = 1000  # Slurm's default MaxArraySize admits no more.
 _POLL_S = 1.0
 _MOST_NAMED = 20
@@ -40,9 +42,22 @@ class Cluster:
             raise UserError("--cluster=slurm finds no sbatch here. Run it on a login node.")
 
     @property
+    def uses_gpus(self) -> bool:
+        if self.kind == "local":
+            return bool(self._gpus_per_job or _local_gpus())
+        in_gres = "gpu" in str(self.options.get("slurm_gres"))
+        return bool(self._gpus_per_job or in_gres or self.options.get("slurm_gpus_per_task"))
+
+    @property
+    def _gpus_per_job(self) -> int:
+        """From a count, or from a type and a count as in a100:2."""
+        count = str(self.options.get("slurm_gpus_per_node", 0)).rpartition(":")[2]
+        return int(count) if count.isdecimal() else 1
+
+    @property
     def hardware(self) -> list[Any]:
         """What decides where jobs run. Results from other hardware are not reused."""
-        choosing = ("gpus_per_node", "slurm_partition", "slurm_gres", "slurm_constraint")
+        choosing = ("slurm_gpus_per_node", "slurm_partition", "slurm_gres", "slurm_constraint")
         return [self.kind, *map(self.options.get, choosing)]
 
     def run_all(self, tasks: Sequence[Task], poll: Callable[[], None]) -> None:
@@ -68,6 +83,19 @@ class Cluster:
                 )
             )
 
+    def _visible_gpus(self, jobs: int) -> Sequence[str | None]:
+        """Each job's CUDA_VISIBLE_DEVICES, or None to leave it to Slurm.
+
+        Local jobs take turns among the GPUs that this process may use. Each gets one by default.
+        """
+        if self.kind != "local":
+            return jobs * [None]
+        every = ",".join(map(str, range(max(_local_gpus(), self._gpus_per_job))))
+        ours = os.environ.get("CUDA_VISIBLE_DEVICES", every).split(",")
+        size = min(self._gpus_per_job or 1, len(ours))
+        turns = itertools.cycle(ours)
+        return [",".join(itertools.islice(turns, size)) for _ in range(jobs)]
+
     @contextlib.contextmanager
     def _array(self, tasks: Sequence[Task]) -> Iterator[list[Any]]:
         import submitit
@@ -76,8 +104,13 @@ class Cluster:
         try:
             executor = submitit.AutoExecutor(self.logs, cluster=self.kind)
             options = _DEFAULT_OPTIONS | self.options
+            # Since Slurm 22.05, srun does not inherit the job's cores.
+            cores = f"--cpus-per-task={options['cpus_per_task']}"
+            options["slurm_srun_args"] = [cores, *options.get("slurm_srun_args", [])]
             executor.update_parameters(slurm_array_parallelism=self.count, **options)
-            jobs = executor.map_array(_work, tasks, len(tasks) * [provenance.source_hash()])
+            hashes, gpus = len(tasks) * [provenance.source_hash()], self._visible_gpus(len(tasks))
+            with _outside_any_job():
+                jobs = executor.map_array(_work, tasks, hashes, gpus)
         except (NameError, TypeError, AssertionError, submitit.core.utils.FailedJobError) as error:
             reason = " ".join(str(error).split())
             raise UserError(f"The jobs were refused: {reason} See --cluster_options.") from None
@@ -95,7 +128,7 @@ class Cluster:
 
 def parse_options(text: str) -> dict[str, Any]:
     """Reads name=value words as submitit's parameters. Slurm's own take a prefix there."""
-    shared = ("name", "timeout_min", "mem_gb", "cpus_per_task", "gpus_per_node")
+    shared = ("name", "timeout_min", "mem_gb", "cpus_per_task")
     options: dict[str, Any] = {}
     try:
         words = shlex.split(text)
@@ -105,17 +138,44 @@ def parse_options(text: str) -> dict[str, Any]:
         name, _, value = word.partition("=")
         if not value:
             raise UserError(f"--cluster_options takes words such as partition=gpu, not {word!r}.")
-        name = name if name in shared else f"slurm_{name.removeprefix('slurm_')}"
-        plain = (
-            int(value)
-            if value.isdecimal()
-            else {"true": True, "false": False}.get(value.lower(), value)
-        )
-        options[name] = [value] if name in ("slurm_setup", "slurm_srun_args") else plain
+        name = name.removeprefix("slurm_")
+        name = name if name in shared else f"slurm_{name}"
+        options[name] = _option(name, value)
     return options
 
 
-def _work(task: Task, source_hash: str) -> None:
+def _local_gpus() -> int:
+    import jax
+
+    return jax.local_device_count() if jax.default_backend() == "gpu" else 0
+
+
+def _option(name: str, text: str) -> Any:
+    if name == "slurm_setup":
+        return [text]
+    if name == "slurm_srun_args":
+        return text.split()
+    if text.isdecimal():
+        return int(text)
+    if name == "mem_gb" and re.fullmatch(r"\d*\.\d+", text):
+        return float(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
+@contextlib.contextmanager
+def _outside_any_job() -> Iterator[None]:
+    """Hides an enclosing job's limits from new ones, but not the site's or the user's settings."""
+    import submitit
+
+    kept = {k: v for k, v in os.environ.items() if k == "SLURM_CONF" or k.startswith("SBATCH_")}
+    with submitit.helpers.clean_env():
+        os.environ.update(kept)
+        yield
+
+
+def _work(task: Task, source_hash: str, gpus: str | None) -> None:
+    if gpus is not None:
+        os.environ["CUDA_VISIBLE_DEVICES"] = gpus
     if provenance.source_hash() != source_hash:
         raise UserError("The source has changed since this job was submitted.")
     task.do()

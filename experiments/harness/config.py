@@ -66,7 +66,7 @@ def load(
         config.update_from_flattened_dict(
             {field: schema.parse(field, text, origin) for field, text in overrides.items()}
         )
-    settings = checked()
+    settings = schema.canonical(checked())
     if settings["system"] != as_written["system"]:
         raise UserError("'system' cannot be overridden. Choose another --config.")
     schema.check_together(settings)
@@ -136,10 +136,9 @@ def beside(path: Path, name: str) -> str:
 
 
 def run_file(path: Path) -> ConfigDict:
-    try:
+    extensions.search_working_folder()
+    with extensions.blame("", f"The config {path} fails"):
         config = runpy.run_path(str(path)).get("get_config", lambda: None)()
-    except Exception as error:  # The file is the user's own code.
-        raise UserError(f"{path}{extensions.failure(error, path)}") from None
     if not isinstance(config, ConfigDict):
         raise UserError(f"{path} must define get_config(), returning an ml_collections.ConfigDict.")
     return config

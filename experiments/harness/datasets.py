@@ -14,28 +14,37 @@ from experiments.harness.progress import progress
 Dataset = dict[str, np.ndarray]
 """Named arrays with one row per sample."""
 
+COLLECTED_AGAIN = "Move it away, and the training command collects it again."
+
 
 def collect(folder: Path, shards: int, make_shard: Callable[[int], Dataset]) -> Dataset:
     """Makes the shards that `folder` lacks, and returns all of them joined."""
-    paths = [folder / f"{index:05d}.npz" for index in range(shards)]
-    parts = {index: _read(path) for index, path in enumerate(paths) if path.exists()}
+    parts = read_each(folder)
     with progress("collecting", shards, "shards", done=len(parts)) as advance:
         for index in sorted(set(range(shards)) - parts.keys()):
             parts[index] = make_shard(index)
-            with files.replacing(paths[index]) as scratch:
-                np.savez(scratch, allow_pickle=False, **parts[index])
+            write(folder, index, parts[index])
             advance(1)
     return _joined([parts[index] for index in range(shards)])
 
 
+def path_of(folder: Path, index: int) -> Path:
+    return folder / f"{index:05d}.npz"
+
+
+def write(folder: Path, index: int, shard: Dataset) -> None:
+    with files.replacing(path_of(folder, index)) as scratch:
+        np.savez(scratch, allow_pickle=False, **shard)
+
+
 def read(folder: Path) -> Dataset:
-    """Whatever shards are there."""
-    return _joined(list(map(_read, sorted(folder.glob("[0-9]*.npz")))))
+    """Whatever shards are there, joined."""
+    return _joined(list(read_each(folder).values()))
 
 
-def verify(folder: Path) -> None:
-    for path in sorted(folder.glob("[0-9]*.npz")):
-        _read(path)
+def read_each(folder: Path, if_damaged: str = COLLECTED_AGAIN) -> dict[int, Dataset]:
+    paths = sorted(path for path in folder.glob("*.npz") if path.stem.isdecimal())
+    return {int(path.stem): _read(path, if_damaged) for path in paths}
 
 
 def _joined(parts: list[Dataset]) -> Dataset:
@@ -43,7 +52,7 @@ def _joined(parts: list[Dataset]) -> Dataset:
     return {name: np.concatenate([part[name] for part in parts]) for name in names}
 
 
-def _read(path: Path) -> Dataset:
+def _read(path: Path, if_damaged: str) -> Dataset:
     try:
         with zipfile.ZipFile(path) as archive:
             if name := archive.testzip():
@@ -51,7 +60,4 @@ def _read(path: Path) -> Dataset:
         with np.load(path) as arrays:
             return dict(arrays)
     except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-        raise UserError(
-            f"The dataset file {path} is damaged ({error}). Move it away,"
-            " and it is collected again."
-        ) from None
+        raise UserError(f"The dataset file {path} is damaged ({error}). {if_damaged}") from None

@@ -4,6 +4,7 @@ Either way the slots are sharded over the local devices.
 """
 
 import concurrent.futures
+import contextlib
 import functools
 import math
 import timeit
@@ -92,8 +93,13 @@ def on_host(envs: Variants, agents: Variants, key: PRNGKeyArray, slots: int) -> 
         world = env.reset(world, seating.fresh, seating.episode, world_key)
         before = env.truth(world)
         seen = before if agents.first.privileged else env.observe(world)
-        seen = jax.device_put(seen, NamedSharding(mesh, _BY_SLOT))
-        planning = _background().submit(_refill_and_decide, mesh, shared, players, seating, seen)
+
+        def decide() -> tuple[_Players, Decision]:
+            with precision_for(agents.first, seen):
+                placed = jax.device_put(seen, NamedSharding(mesh, _BY_SLOT))
+                return _refill_and_decide(mesh, shared, players, seating, placed)
+
+        planning = _background().submit(decide)
 
         def finish() -> Tick:
             nonlocal world, players
@@ -117,13 +123,22 @@ def first_decision(env: Environment, agent: Agent, key: PRNGKeyArray) -> Callabl
     mesh, agents = mesh_for(1), Variants.of([agent])
     seating = Seating(np.ones(1, bool), np.zeros(1, np.int32), np.zeros(1, np.int32))
 
-    def first_look(env: Environment) -> Any:
-        world = env.reset(env.init(1), seating.fresh, seating.episode, key)
-        return env.truth(world) if agent.privileged else env.observe(world)
-
-    seen = (jax.jit(first_look) if env.compiled else first_look)(env)
+    look = functools.partial(first_look, privileged=agent.privileged)
+    seen = (jax.jit(look) if env.compiled else look)(env, key)
     inputs = place(mesh, (agents, key), _zeros(mesh, _shapes(agents, 1)), seating, seen)
     return lambda: jax.block_until_ready(_refill_and_decide(*inputs))
+
+
+def first_look(env: Environment, key: PRNGKeyArray, privileged: bool) -> Any:
+    """What an agent is given at the start of episode 0, in a batch of one slot."""
+    world = env.reset(env.init(1), jnp.ones(1, bool), jnp.zeros(1, jnp.int32), key)
+    return env.truth(world) if privileged else env.observe(world)
+
+
+def precision_for(agent: Any, observation: Any) -> contextlib.AbstractContextManager[Any]:
+    """Turns on float64 if the agent says that float32 would round this observation too much."""
+    needed = hasattr(agent, "needs_float64") and agent.needs_float64(observation)
+    return jax.enable_x64(True) if needed else contextlib.nullcontext()
 
 
 def each_slot(agent: Agent, function: Callable[..., Any], *batches: Any) -> Any:

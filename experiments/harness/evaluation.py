@@ -1,7 +1,5 @@
 """Scoring a trained run: episodes.csv, the result tables, summary.json and the report."""
 
-import hashlib
-import json
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +13,8 @@ from experiments.harness import (
     episodes,
     files,
     metrics,
+    outputs,
+    own_code,
     provenance,
     report,
     statistics,
@@ -27,41 +27,45 @@ from experiments.harness.system import System, eval_agents, eval_slots
 from experiments.harness.tables import Table
 from experiments.harness.train_loop import Params
 
+FILES = ("episodes.csv", "summary.json", "report.html", *outputs.tables("results", "outcomes"))
 
-def evaluate(system: System, run: Run, params: Params, out: Path) -> str:
+
+def evaluate(system: System, run: Run, params: Params, out: outputs.Folder) -> str:
     """Fills `out`, unless it already holds these very results, and returns them as text."""
     origin = {
         "config": nest(run.settings).to_dict(),
         "source_hash": provenance.source_hash(),
         "training_source_hashes": run.source_hashes(),
         "parameters_sha256": checkpoints.checksum(params).hex(),
-        "own_code": system.schema.own_code(run.settings),
         "versions": provenance.versions(),
         "device": device.describe(),
     }
-    if not _is_current(out, origin):
-        parts = out / f".episodes-{digest(origin)[:16]}"
-        rows = _play_all(system, run, params, parts)
-        files.write(out / "episodes.csv", rows.to_csv(index=False))
-        summary = _write_results(system, run, params, rows, out)
-        files.write_json(
-            out / "summary.json", summary | origin | {"episodes_sha256": _rows_hash(out)}
-        )
+    if not _is_current(out, origin, system.schema.places(run.settings)):
+        parts = out.path / f".episodes-{digest(origin)[:16]}"
+        rows, loaded = _play_all(system, run, params, parts)
+        with out.replacing() as folder:
+            files.write(folder / "episodes.csv", rows.to_csv(index=False))
+            summary = _write_results(system, run, params, rows, folder)
+            files.write_json(folder / "summary.json", summary | origin | {"own_code": loaded})
         shutil.rmtree(parts, ignore_errors=True)
-    rows = pd.read_csv(out / "episodes.csv")
+    rows = pd.read_csv(out.path / "episodes.csv")
     return "\n\n".join(
         [
             f"{_describe(run)} {statistics.intervals(rows)}",
             result_table(system, rows).text(),
             outcome_table(rows).text(),
-            f"episodes: {out / 'episodes.csv'}",
+            f"episodes: {out.path / 'episodes.csv'}",
         ]
     )
 
 
 def result_table(system: System, rows: pd.DataFrame) -> Table:
+    measure = statistics.measure(rows)
     return Table(
-        [labels | statistics.headline(own) | system.columns(own) for labels, own in _groups(rows)]
+        [
+            labels | statistics.headline(own, measure, rows) | system.columns(own)
+            for labels, own in _groups(rows)
+        ]
     )
 
 
@@ -83,19 +87,23 @@ def _groups(rows: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]
         yield own[names].to_dict("records")[0], own
 
 
-def _play_all(system: System, run: Run, params: Params, parts: Path) -> pd.DataFrame:
-    rows, numbers = [], range(run.settings["eval.episodes"])
+def _play_all(
+    system: System, run: Run, params: Params, parts: Path
+) -> tuple[pd.DataFrame, own_code.Stamp]:
+    rows, loaded, numbers = [], [], range(run.settings["eval.episodes"])
     for condition in system.schema.each_condition(run.settings):
         config = nest(run.settings | condition)
         for agent in eval_agents(config):
             labels = labels_of(condition) | {"agent": agent}
             name = " ".join(map(str, labels.values()))
+            episodes.discard_untrusted(parts / name, system.schema.places(run.settings))
             blocks = episodes.blocks(numbers, eval_slots(config), parts / name)
             done = len(numbers) - episodes.count(episodes.unplayed(blocks))
             with progress(f"evaluating {name}", len(numbers), "episodes", done) as advance:
                 episodes.play(system, [config], params, agent, blocks, eval_slots(config), advance)
-            rows.append(episodes.read(blocks, labels))
-    return pd.concat(rows, ignore_index=True)
+            rows.append(episodes.settled(episodes.read(blocks, labels)))
+            loaded += episodes.loaded(blocks)
+    return pd.concat(episodes.with_success(rows), ignore_index=True), own_code.merged(loaded)
 
 
 def _write_results(
@@ -123,17 +131,10 @@ def _describe(run: Run) -> str:
     return f"{scope.episodes} episodes a row, on the {scope.split} split (seed {scope.seed})."
 
 
-def _is_current(out: Path, origin: dict[str, Any]) -> bool:
-    try:
-        summary = json.loads((out / "summary.json").read_bytes())
-        expected = origin | {"episodes_sha256": _rows_hash(out)}
-        return (
-            all(summary[name] == expected[name] for name in expected)
-            and (out / "report.html").exists()
-        )
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        return False
-
-
-def _rows_hash(out: Path) -> str:
-    return hashlib.sha256((out / "episodes.csv").read_bytes()).hexdigest()
+def _is_current(out: outputs.Folder, origin: dict[str, Any], places: set[str]) -> bool:
+    summary = files.read_json(out.path / "summary.json") if out.is_whole() else None
+    return (
+        summary is not None
+        and all(summary.get(name) == value for name, value in origin.items())
+        and own_code.holds(summary["own_code"], places)
+    )

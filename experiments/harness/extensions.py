@@ -3,10 +3,8 @@
 import contextlib
 import dataclasses
 import functools
-import hashlib
 import importlib
 import importlib.util
-import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
@@ -14,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from experiments.harness import cli
+from experiments.harness import cli, files, own_code, provenance
 from experiments.harness.errors import UserError
 
 
@@ -31,7 +29,7 @@ class Reference:
         place, _, name = text.rpartition(":")
         if not place or not name.isidentifier():
             raise ValueError(f"must be {', '.join(self.built_in)}, module:name or file.py:name")
-        source_file(place)
+        check_exists(place)
         return text
 
 
@@ -54,7 +52,7 @@ class Function:
     returns: Returns
 
     def __call__(self, *arguments: Any) -> Any:
-        with blame(self.reference):
+        with blame(self.reference.rpartition(":")[0], self.reference):
             result = self.found(*arguments)
         if not self.returns.holds(result):
             raise UserError(
@@ -70,68 +68,96 @@ def resolve(reference: Any, built_in: Mapping[str, Any], returns: Returns) -> An
     if reference in built_in:
         return built_in[reference]
     place, _, name = reference.rpartition(":")
+    own_code.note_planning(place)
     found: Any = getattr(load(place), name, None)
     if not callable(found):
-        raise UserError(f"{source_file(place)} defines no function {name!r}.")
+        raise UserError(f"{place} defines no function {name!r}.")
     return Function(reference, found, returns)
 
 
 @functools.cache
 def load(place: str) -> ModuleType:
-    path = source_file(place)
-    with blame(f"{place}:"):
-        if not place.endswith(".py"):
+    path = check_exists(place)
+    with blame(place, place):
+        # An import of `envs.cart` runs our envs/__init__.py. The user's may register something.
+        top = place.partition(".")[0]
+        if top != place and _hidden_by_ours(top):
+            load(top)
+        if path is None:
             return importlib.import_module(place)
         sys.path.append(str(path.resolve().parent))  # For the files beside it.
-        spec = importlib.util.spec_from_file_location(f"user_{fingerprint(place)}", path)
-        assert spec and spec.loader
-        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        return module
+        return _run(path)
 
 
-@functools.cache
-def fingerprint(place: str) -> str:
-    """Changes with the file, and with those beside it that it imports."""
-    paths, digest = [source_file(place)], hashlib.sha256()
-    for path in paths:
-        digest.update(source := path.read_bytes())
-        for line in re.findall(r"^\s*(?:from|import)\s.*", source.decode(errors="replace"), re.M):
-            named = (path.with_name(f"{word}.py") for word in re.findall(r"\w+", line))
-            paths += [other for other in named if other.is_file() and other not in paths]
-    return digest.hexdigest()[:16]
-
-
-def source_file(place: str) -> Path:
-    """A module is looked for among those installed, then in the working folder."""
+def check_exists(place: str) -> Path | None:
+    """The file to load, or None for a module: one that is installed, or in the working folder."""
+    search_working_folder()
     if place.endswith(".py"):
-        path = cli.path(place)
-    else:
-        if str(Path.cwd()) not in sys.path:
-            sys.path.append(str(Path.cwd()))
-        try:
-            spec = importlib.util.find_spec(place)
-        except (ImportError, ValueError):
-            spec = None
-        path = cli.path(spec.origin if spec else None)
-    if path is None or not path.is_file():
-        raise UserError(f"No file or module {place!r} in {Path.cwd()}, or among those installed.")
-    return path
+        if (path := cli.path(place)) and path.is_file():
+            return path
+    elif hidden := _hidden_by_ours(place):
+        return hidden
+    elif all(part.isidentifier() for part in place.split(".")):
+        with blame(place, place):  # Finding a module imports the packages above it.
+            try:
+                if importlib.util.find_spec(place):
+                    return None
+            except ModuleNotFoundError as error:
+                if not f"{place}.".startswith(f"{error.name}."):
+                    raise
+    raise UserError(f"No file or module {place!r} in {Path.cwd()}, or among those installed.")
+
+
+def search_working_folder() -> None:
+    """Makes its modules importable, even from a folder such as `envs` that has a name of ours."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    for name in provenance.PACKAGES:
+        folder = Path.cwd() / name
+        if folder.is_dir() and not provenance.is_ours(folder.resolve()):
+            package = importlib.import_module(name)
+            if str(folder) not in package.__path__:
+                package.__path__.append(str(folder))
 
 
 @contextlib.contextmanager
-def blame(reference: str) -> Iterator[None]:
+def blame(place: str, subject: str) -> Iterator[None]:
+    """Runs the user's code at `place`. What it imports is noted, and a failure is theirs."""
     try:
-        yield
+        with own_code.watching(place):
+            yield
     except UserError:
         raise
-    except Exception as error:  # The code is the user's own.
-        path = source_file(reference.rpartition(":")[0]).resolve()
-        raise UserError(f"{reference.rstrip(':')}{failure(error, path)}") from None
+    except Exception as error:
+        raise UserError(f"{subject}: {failure(error)}") from None
 
 
-def failure(error: Exception, path: Path) -> str:
-    """The last line of `path` that the error passed through, and its message."""
+def failure(error: Exception) -> str:
+    """The error's message, after the last line of the user's own that it passed through."""
     frames = traceback.extract_tb(error.__traceback__)
-    lines = [f", line {f.lineno}" for f in frames if Path(f.filename).resolve() == path.resolve()]
-    return f"{''.join(lines[-1:])}: {type(error).__name__}: {' '.join(str(error).split())}"
+    own = [frame for frame in frames if own_code.is_users(Path(frame.filename))]
+    where = f"{own_code.shown(Path(own[-1].filename))}, line {own[-1].lineno}: " if own else ""
+    return f"{where}{type(error).__name__}: {' '.join(str(error).split())}"
+
+
+def _hidden_by_ours(place: str) -> Path | None:
+    """The user's file for a module, such as `envs` or `planners.cem`, that we have too."""
+    parts = place.split(".")
+    if parts[0] not in provenance.PACKAGES or not all(map(str.isidentifier, parts)):
+        return None
+    stem = Path.cwd().joinpath(*parts)
+    for path in (stem / "__init__.py", stem.with_suffix(".py")):
+        ours = provenance.ROOT / path.relative_to(Path.cwd())
+        if path.is_file() and ours.exists() and not provenance.is_ours(path.resolve()):
+            return path
+    return None
+
+
+def _run(path: Path) -> ModuleType:
+    """Under a name of its own, so that it hides no other module."""
+    name = f"user_{files.hashed(bytes(path.resolve()))}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,6 +1,7 @@
 """Writing files so that a kill at any moment leaves either the old content or the new."""
 
 import contextlib
+import hashlib
 import json
 import os
 from collections.abc import Iterator
@@ -27,3 +28,20 @@ def write(path: Path, content: str | bytes) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write(path, json.dumps(value, indent=2) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    """None if the file is missing or damaged, for what can be made again."""
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
+        return None
+
+
+def digest(path: Path) -> str:
+    """A hash of the file, or nothing if there is none."""
+    return hashed(path.read_bytes()) if path.is_file() else ""
+
+
+def hashed(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

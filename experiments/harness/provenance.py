@@ -9,17 +9,30 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-_ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[2]
 _SOURCE = ("cvi", "envs", "experiments", "planners", "wm")  # Configs are recorded by value.
-_PACKAGES = ("jax", "jaxlib", "flax", "optax", "mujoco", "numpy", "orbax-checkpoint")
+PACKAGES = ("configs", *_SOURCE)
+# The libraries that results depend on: each distribution, and the module that it installs.
+_LIBRARIES = {
+    **{name: name for name in ("jax", "jaxlib", "flax", "optax", "mujoco", "numpy", "scipy")},
+    **{name: name for name in ("brax", "gymnasium", "onnxruntime", "tokenizers")},
+    "mujoco-mjx": "mujoco",
+    "orbax-checkpoint": "orbax",
+}
+MODULES = frozenset(_LIBRARIES.values())
+
+
+def is_ours(path: Path) -> bool:
+    """Whether a resolved path lies in one of our packages."""
+    return any(path.is_relative_to(ROOT / package) for package in PACKAGES)
 
 
 @functools.cache
 def source_hash() -> str:
     """Changes with any source file, and is the same in a checkout and in its wheel."""
     digest = hashlib.sha256()
-    for path in sorted(path for package in _SOURCE for path in (_ROOT / package).rglob("*.py")):
-        digest.update(path.relative_to(_ROOT).as_posix().encode() + path.read_bytes())
+    for path in sorted(path for package in _SOURCE for path in (ROOT / package).rglob("*.py")):
+        digest.update(path.relative_to(ROOT).as_posix().encode() + path.read_bytes())
     return digest.hexdigest()[:16]
 
 
@@ -29,13 +42,21 @@ def today() -> dict[str, Any]:
 
 @functools.cache
 def versions() -> dict[str, str]:
-    installed = {package: importlib.metadata.version(package) for package in _PACKAGES}
+    installed = {name: number for name in _LIBRARIES if (number := version(name))}
     return {"python": platform.python_version(), **installed}
+
+
+@functools.cache
+def version(distribution: str) -> str:
+    """Empty if it is not installed."""
+    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+        return importlib.metadata.version(distribution)
+    return ""
 
 
 def git_commit() -> str | None:
     """The checkout's commit, or None for an installed copy."""
-    command = ["git", f"--git-dir={_ROOT / '.git'}", "rev-parse", "HEAD"]
+    command = ["git", f"--git-dir={ROOT / '.git'}", "rev-parse", "HEAD"]
     with contextlib.suppress(OSError, subprocess.CalledProcessError):
         return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).strip()
     return None

@@ -50,13 +50,19 @@ def training_curves(rows: list[dict[str, Any]]) -> Iterable[Section]:
     figure, axes = plotting.panels(len(stages))
     for panel, (stage, curves) in zip(axes, stages, strict=True):
         for name, values in curves.set_index("step").drop(columns="stage").items():
-            if (values > 0).any():
+            if (values.fillna(0) != 0).any():
                 style = {"color": "black"} if name == "loss" else {"linewidth": 1}
                 panel.plot(values, label=name, marker="." if len(values) < 10 else None, **style)
         panel.set(title=stage, xlabel="step")
-        panel.set_yscale("log", nonpositive="mask")
+        if (curves["loss"] > 0).all():  # A log-likelihood turns negative.
+            panel.set_yscale("log", nonpositive="mask")
         panel.legend(fontsize="small", ncols=2)
-    yield Section("training", "Training curves", "Each stage's loss and its terms.", figure=figure)
+    yield Section(
+        "training",
+        "Training curves",
+        "Each stage's loss and its terms, over the training batches.",
+        figure=figure,
+    )
 
 
 def write(

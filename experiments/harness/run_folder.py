@@ -5,13 +5,13 @@ import dataclasses
 import itertools
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import filelock
 
-from experiments.harness import config, files, provenance
+from experiments.harness import config, files, own_code, provenance
 from experiments.harness.errors import UserError
 from experiments.harness.schema import NO_FIELDS, Schema, Settings, training_settings
 
@@ -86,12 +86,32 @@ class Run:
         return manifest
 
     def recorded_settings(self) -> Settings:
-        return self.schema.defaults | config.flatten(self.manifest()["config"])
+        recorded = config.flatten(self.manifest()["config"])
+        of_this_system = recorded.get("system") == self.settings.get(
+            "system", recorded.get("system")
+        )
+        return (
+            self.schema.canonical(self.schema.defaults | recorded) if of_this_system else recorded
+        )
 
     def source_hashes(self) -> list[str]:
         """The source that began the run, then each that resumed it."""
         manifest = self.manifest()
         return [entry["source_hash"] for entry in (manifest, *manifest.get("resumed_with", []))]
+
+    def changed_inputs(self) -> list[str]:
+        """What training read or ran of the user's, and is different now."""
+        manifest = self.manifest()
+        recorded, today = manifest.get("inputs", {}), self.schema.inputs(self.settings)
+        changed = [name for name in today if recorded.get(name, today[name]) != today[name]]
+        return changed + own_code.changes(manifest.get("own_code", own_code.merged([])))
+
+    def record_own_code(self) -> None:
+        """Adds what the user's environment has loaded by now."""
+        manifest, places = self.manifest(), self.schema.places(training_settings(self.settings))
+        stamps = [*filter(None, [manifest.get("own_code")]), own_code.training_stamp(places)]
+        if (loaded := own_code.merged(stamps)) != manifest.get("own_code"):
+            files.write_json(self.manifest_path, manifest | {"own_code": loaded})
 
     def record(self, device: str) -> None:
         """Writes the manifest of a new run, or adds today's source to that of a resumed one."""
@@ -99,22 +119,35 @@ class Run:
         if not self.manifest_path.exists():
             made = {"config": self.config.to_dict(), "inputs": self.schema.inputs(self.settings)}
             files.write_json(self.manifest_path, {"format_version": FORMAT_VERSION} | made | today)
-        elif self.source_hashes()[-1] != today["source_hash"]:
+        elif (changed := self.changed_inputs()) or self.source_hashes()[-1] != today["source_hash"]:
             manifest = self.manifest()
-            manifest.setdefault("resumed_with", []).append(today)
+            manifest.setdefault("resumed_with", []).append(today | {"changed": changed})
+            manifest["inputs"] = self.schema.inputs(self.settings)
+            if "own_code" in manifest:
+                manifest["own_code"] = own_code.refreshed(manifest["own_code"])
             files.write_json(self.manifest_path, manifest)
 
 
 @contextlib.contextmanager
 def open_for_training(
-    request: config.Request, workdir: Path | None, *, resume: bool = False, restart: bool = False
+    request: config.Request,
+    workdir: Path | None,
+    *,
+    resume: bool = False,
+    restart: bool = False,
+    check: Callable[[], None] = lambda: None,
 ) -> Iterator[Run]:
-    """Locks the folder, having checked that training there would mix up or lose nothing."""
+    """Locks the folder, having checked that training there would mix up or lose nothing.
+
+    `check` may refuse the request before the folder changes. If a refusal comes later, but before
+    anything was collected or learned, the folder is put back as it was.
+    """
     if resume and restart:
         raise UserError("--resume keeps the old run and --restart moves it aside. Choose one.")
     run = Run(workdir or request.default_workdir, request.settings, request.schema)
     if run.folder.is_file():
         raise UserError(f"{run.folder} is a file. Give a folder as --workdir.")
+    is_new = not run.folder.exists()
     run.folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(run.folder / ".lock", blocking=False)
     try:
@@ -125,9 +158,17 @@ def open_for_training(
         ) from None
     try:
         _check_trainable(run, resume, restart)
-        yield run
+        check()
+        with (
+            _starting_afresh(run)
+            if restart or not run.manifest_path.exists()
+            else contextlib.nullcontext()
+        ):
+            yield run
     finally:
         lock.release()
+        if is_new and {path.name for path in run.folder.iterdir()} <= {".lock"}:
+            shutil.rmtree(run.folder)
 
 
 def open_trained(request: config.Request, workdir: Path | None) -> Run:
@@ -142,7 +183,10 @@ def open_trained(request: config.Request, workdir: Path | None) -> Run:
     if run.manifest()["source_hash"] != provenance.source_hash():
         print(f"The source has changed since {run.folder} was trained; using its checkpoint.")
     settings = request.settings | training_settings(run.recorded_settings())
-    return dataclasses.replace(run, settings=settings)
+    run = dataclasses.replace(run, settings=settings)
+    if run.schema.online and (changed := run.changed_inputs()):
+        print(f"{changed[0]} has changed since {run.folder} was trained; using its checkpoint.")
+    return run
 
 
 HOW_TO_TRAIN = "Run experiments/train_wm.py (cwm-train) with the same --config and --workdir first."
@@ -158,19 +202,19 @@ def _check_trainable(run: Run, resume: bool, restart: bool) -> None:
         return
     source_hash = run.source_hashes()[-1]
     if restart:
-        _move_aside(run.folder.resolve())
         return
     fix = "Use another --workdir, or --restart to move the old run aside."
     _refuse_conflicts(run, training_settings(run.settings), fix)
-    if not resume and run.manifest().get("inputs", {}) != run.schema.inputs(run.settings):
+    changed = run.changed_inputs()
+    if changed and not run.schema.online:  # Its stored copy of them would be used, and they not.
         raise UserError(
-            f"The files that {run.folder} was trained from have changed. Pass --resume to keep its"
-            " data and checkpoints, or --restart to move it aside and train afresh."
+            f"The files that {run.folder} was trained from have changed ({changed[0]}). Pass"
+            " --restart to move the run aside and train afresh, or use another --workdir."
         )
-    if source_hash != provenance.source_hash() and not resume:
+    if not resume and (changed or source_hash != provenance.source_hash()):
+        cause = changed[0] if source_hash == provenance.source_hash() else "The source"
         raise UserError(
-            f"The source has changed since {run.folder} was made."
-            " Pass --resume to keep its data and"
+            f"{cause} has changed since {run.folder} was made. Pass --resume to keep its data and"
             " checkpoints, or --restart to move it aside and train afresh."
         )
 
@@ -188,7 +232,31 @@ def _refuse_conflicts(run: Run, asked: Settings, fix: str) -> None:
         raise UserError(f"{run.folder} has other training settings: {'; '.join(conflicts)}.\n{fix}")
 
 
-def _move_aside(folder: Path) -> None:
+@contextlib.contextmanager
+def _starting_afresh(run: Run) -> Iterator[None]:
+    aside = move_aside(run.folder) if run.manifest_path.exists() else None
+    try:
+        yield
+    except UserError:
+        made = [run.folder / name for name in _ENTRIES if (run.folder / name).exists()]
+        if not any(path.name != "config.json" for entry in made for path in _files_in(entry)):
+            for entry in made:
+                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+            if aside:
+                _move(aside, run.folder)
+                with contextlib.suppress(OSError):  # The user's own files may lie in it.
+                    aside.rmdir()
+                print(f"Put the old run back in {run.folder}")
+        raise
+
+
+def _files_in(entry: Path) -> Iterator[Path]:
+    return (path for path in (entry, *entry.rglob("[!.]*")) if path.is_file())
+
+
+def move_aside(folder: Path) -> Path:
+    """Moves the run, and none of the user's own files, to a folder beside it."""
+    folder = folder.resolve()
     siblings = (folder.with_name(f"{folder.name}.old{number}") for number in itertools.count(1))
     # One with no manifest is what an interrupted move left, unless its entries clash with these.
     aside = next(
@@ -197,7 +265,12 @@ def _move_aside(folder: Path) -> None:
         if not any((sibling / name).exists() and (folder / name).exists() for name in _ENTRIES)
     )
     aside.mkdir(exist_ok=True)
-    for name in _ENTRIES:
-        if (folder / name).exists():
-            shutil.move(folder / name, aside / name)
+    _move(folder, aside)
     print(f"Moved the old run to {aside}")
+    return aside
+
+
+def _move(source: Path, target: Path) -> None:
+    for name in _ENTRIES:
+        if (source / name).exists():
+            shutil.move(source / name, target / name)

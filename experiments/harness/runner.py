@@ -50,6 +50,7 @@ def play_variants(
     On the host, two half-batches take turns: one is simulated while the other is planned for.
     """
     env, waiting = envs[0], iter(episodes)
+    slots = min(slots, getattr(env, "most_slots", slots))
     drive = drivers.compiled if env.compiled else drivers.on_host
     cast = Variants.of(envs if env.compiled else [env]), Variants.of(agents)
     shares = [slots] if env.compiled else [(slots + 1) // 2, slots // 2]

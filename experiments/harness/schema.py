@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from experiments.harness.errors import UserError
-from experiments.harness.extensions import Reference, fingerprint
+from experiments.harness.extensions import Reference
 
 Settings = dict[str, Any]
 """A config as a flat mapping, such as {"train.steps": 4000}."""
@@ -110,19 +110,26 @@ class Schema:
     toy: Settings = dataclasses.field(default_factory=dict)  # A quick run's upper limits.
     # The values of fields that a config, or a run's record, may leave out.
     defaults: Settings = dataclasses.field(default_factory=dict)
-    # A fingerprint of each outside file that training reads.
+    # A fingerprint of each outside file, or the version of each simulator, that training reads.
     inputs: Callable[[Settings], dict[str, str]] = _no_inputs
+    online: bool = False  # Training acts in the user's environment, and so runs their code.
+    world: tuple[str, ...] = ()  # The fields besides `env.*` that decide which episodes are met.
+    # One spelling for settings that mean the same, in a config and in a run's record.
+    canonical: Callable[[Settings], Settings] = dict
 
     @property
     def main_agent(self) -> str:
         """The first of `agents`."""
         return next(iter(self.agents))
 
-    def own_code(self, settings: Settings) -> dict[str, str]:
-        """A fingerprint of each file of the user's that the settings refer to."""
-        named = (settings[n] for n, field in self.fields.items() if isinstance(field, Reference))
-        places = (reference.rpartition(":")[0] for reference in named)
-        return {place: fingerprint(place) for place in places if place}
+    def places(self, settings: Settings) -> set[str]:
+        """The user's files and modules that those settings refer to."""
+        named = (name for name in settings if isinstance(self.fields.get(name), Reference))
+        return {str(settings[name]).rpartition(":")[0] for name in named}
+
+    def world_of(self, settings: Settings) -> Settings:
+        """The settings that decide which episodes are met."""
+        return {k: v for k, v in settings.items() if k.startswith("env.") or k in self.world}
 
     def each_condition(self, settings: Settings) -> list[Settings]:
         values = (settings[name] for name in self.conditions)

@@ -16,7 +16,7 @@ FIELDS: dict[str, Field] = {
     "planner.noise_exponent": Number(float, 0, 10),
     "planner.elite_reuse": Number(float, 0, 1),
     "planner.temperature": Number(float, 1e-9),
-    "planner.precision": Choice(("bfloat16", "float32")),
+    "planner.precision": Choice(("auto", "bfloat16", "float32")),
 }
 DEFAULTS: Settings = {
     "planner.name": "cem",
@@ -24,7 +24,7 @@ DEFAULTS: Settings = {
     "planner.noise_exponent": 0.0,
     "planner.elite_reuse": 0.0,
     "planner.temperature": 0.01,
-    "planner.precision": "bfloat16",
+    "planner.precision": "auto",
 }
 MAX_IMAGINED_STEPS = 2**24  # Held in memory at once, over the whole batch.
 

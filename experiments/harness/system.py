@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -10,7 +9,9 @@ from jaxtyping import PRNGKeyArray
 from ml_collections import ConfigDict
 
 from envs.protocol import Agent, Environment, split_key
+from experiments.harness import device
 from experiments.harness.datasets import Dataset
+from experiments.harness.outputs import Folder
 from experiments.harness.report import Section
 from experiments.harness.run_folder import Run
 from experiments.harness.schema import Schema
@@ -42,7 +43,8 @@ class Offline:
     """What takes the place of episodes, for a system that has no environment."""
 
     check: Callable[[ConfigDict], Any]  # Refuses bad data before a run is begun.
-    evaluate: Callable[[Run, Params, Path], str]  # Fills the folder, and returns what to print.
+    evaluate: Callable[[Run, Params, Folder], str]  # Fills the folder, and returns what to print.
+    files: Sequence[str]  # The names that it writes there.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -63,6 +65,13 @@ class System:
     # Each of the schema's diagnostics: its label columns, and a `value`.
     diagnose: Callable[[ConfigDict, Params], dict[str, pd.DataFrame]] = lambda config, params: {}
     offline: Offline | None = None
+    # The size of the vector that agents observe, and the axes that it came with (0 for parts, as
+    # in a dict). If None, the environment shows what they take.
+    observation_form: Callable[[Params], tuple[int, int]] | None = None
+    # Closes what its environments hold open, such as a connection to a robot.
+    close: Callable[[], None] = lambda: None
+    # Whether two processes may each have an environment of that config open.
+    is_shareable: Callable[[ConfigDict], bool] = lambda config: True
 
 
 def eval_key(config: ConfigDict) -> PRNGKeyArray:
@@ -70,7 +79,8 @@ def eval_key(config: ConfigDict) -> PRNGKeyArray:
 
 
 def eval_slots(config: ConfigDict) -> int:
-    return int(min(config.eval.batch_size, config.eval.episodes))
+    most = device.most_slots(device.is_accelerated())
+    return int(min(config.eval.batch_size, config.eval.episodes, most))
 
 
 def eval_agents(config: ConfigDict) -> list[str]:

@@ -64,13 +64,13 @@ class Processes:
 
 def default_count() -> int:
     """XLA gains little from a second CPU core at our sizes, so a process for each is faster."""
-    return min(len(cores()), _MOST_BY_DEFAULT)
+    return min(core_count(), _MOST_BY_DEFAULT)
 
 
 def _run_in_processes(
     tasks: Sequence[Task], count: int, devices: int, poll: Callable[[], None]
 ) -> None:
-    context, own = multiprocessing.get_context("spawn"), cores()
+    context, own = multiprocessing.get_context("spawn"), _allowed_cores()
     shares = context.SimpleQueue()
     for index in range(count):
         shares.put(own[index % len(own) :: count])
@@ -94,7 +94,14 @@ def _run_in_processes(
             raise
 
 
-def cores() -> list[int]:
+def core_count() -> int:
+    """The cores that this process can use, given its affinity and any container's quota."""
+    import joblib  # Loads NumPy, which --help does without.
+
+    return int(joblib.cpu_count())
+
+
+def _allowed_cores() -> list[int]:
     if sys.platform == "linux":
         return sorted(os.sched_getaffinity(0))
     return list(range(os.cpu_count() or 1))
@@ -110,7 +117,7 @@ def _start(shares: Any, devices: int) -> None:
     if sys.platform == "linux":
         os.sched_setaffinity(0, shares.get())
     os.environ["JAX_NUM_CPU_DEVICES"] = str(devices)
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # They may share a GPU.
+    os.environ["PJRT_NPROC"] = str(core_count())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.stdout = sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115 (the parent shows progress)
     threading.Thread(target=die_with_parent, daemon=True).start()

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+from experiments.harness import outputs
 from experiments.inputs import log_cells, log_titles
 from experiments.inputs.log_cells import Cells, LogError
 
@@ -66,8 +67,10 @@ def _is_our_output(path: Path, is_record: Callable[[Path], bool]) -> bool:
             return True
     is_table = path.with_suffix(".tex").exists() and path.with_suffix(".md").exists()
     home = path.parent.parent if path.parent.name == "tables" else path.parent
-    records = (home / "summary.json", home / "config.json")
-    return (is_table or path.name in _RESULT_FILES) and any(map(is_record, records))
+    if listed := outputs.Folder(home).written():
+        return path.relative_to(home).as_posix() in listed
+    # Results of version 0.2 list no files, and are known by their names.
+    return (is_table or path.name in _RESULT_FILES) and is_record(home / "summary.json")
 
 
 def _is_our_record(path: Path) -> bool:

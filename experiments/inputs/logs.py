@@ -47,7 +47,6 @@ class _File:
     sizes: dict[str, int]
     blocks: list[pd.DataFrame]  # Those of its best clock, if it has any.
     markers: list[str]  # The columns that told its episodes apart.
-    labelled: bool  # By a column of labels, and not by flags.
 
 
 def parts(name: str, size: int) -> list[str]:
@@ -84,7 +83,7 @@ def read(
         notes += log_motion.check_radians(steps)
         log_motion.check_quaternions(steps)
         log_motion.check_wraps(steps)
-    if "resets" not in columns.skip_checks and not all(file.labelled for file in files):
+    if "resets" not in columns.skip_checks and not columns.episode:
         log_motion.check_resets(steps)
     arrays = steps.state, steps.action, steps.next_state, steps.episode
     return Log(*arrays, files[0].sizes, periods, notes)
@@ -92,13 +91,14 @@ def read(
 
 def _transitions(cells: Cells, columns: Columns, expected: dict[str, int] | None) -> _File:
     measured, skipped = (*columns.state, *columns.action), columns.skip_checks
-    label = columns.episode
-    if not label and "episodes" not in skipped:
-        label = log_episodes.label_column(cells, measured)
-    labels = log_episodes.labels(cells, label) if label else np.zeros(len(cells.rows))
-    continues, markers = np.append(labels[1:] == labels[:-1], False), [label] if label else []
-    if not label and "episodes" not in skipped:
-        continues, markers = log_episodes.from_flags(cells, measured)
+    searched = not columns.episode and "episodes" not in skipped
+    titles = log_episodes.label_columns(cells, measured) if searched else [columns.episode]
+    markers = [title for title in titles if title]
+    label, labels = next(iter(markers), ""), log_episodes.joint_labels(cells, markers)
+    continues = np.append(labels[1:] == labels[:-1], False)
+    if searched:
+        continues, flags = log_episodes.from_flags(cells, measured, continues)
+        markers = markers + flags
 
     values = log_numbers.numbers(cells, measured)
     state, action = (
@@ -124,7 +124,7 @@ def _transitions(cells: Cells, columns: Columns, expected: dict[str, int] | None
     clocks = []
     if "time" not in skipped and continues.any():
         moves = (state != np.roll(state, -1, 0)).any(1)
-        clocks = log_clock.find(cells, columns.step, (*measured, label), continues, moves)
+        clocks = log_clock.find(cells, columns.step, (*measured, *titles), continues, moves)
     for clock in clocks:
         log_clock.check_steps(cells, clock, continues, labelled=bool(label))
 
@@ -139,7 +139,6 @@ def _transitions(cells: Cells, columns: Columns, expected: dict[str, int] | None
         sizes=expected or sizes,
         blocks=[log_clock.blocks(cells, clock, continues) for clock in clocks[:1]],
         markers=markers,
-        labelled=bool(label),
     )
 
 

@@ -19,7 +19,7 @@ _TYPICAL_RANGE_M = 5.0  # At which a difference of bearing is counted in metres.
 
 @chex.dataclass(frozen=True)
 class Description:
-    looks: Bool[Array, "colours shapes"]  # Those that it allows.
+    looks: Bool[Any, "colours shapes"]  # Those that it allows.
     extreme: Int[Any, ""]  # Among those: one of `SIDES`, `MIDDLE` or `NOWHERE`.
     but_extreme: Bool[Any, ""]  # All of those except that extreme.
     count: Int[Any, ""]  # How many must have those looks, as in "of the two boxes". 0 is any.

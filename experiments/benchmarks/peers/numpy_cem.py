@@ -12,7 +12,7 @@ from experiments.harness import workers
 
 
 def entries(problem: Plans, count: int) -> Iterator[tuple[str, str, Any]]:
-    threads = concurrent.futures.ThreadPoolExecutor(len(workers.cores()))
+    threads = concurrent.futures.ThreadPoolExecutor(workers.core_count())
     generators = np.random.default_rng(0).spawn(len(problem.offset))
 
     def plan(part: slice) -> np.ndarray:

@@ -20,7 +20,7 @@ _FACES = "vn 0 0 1\nf 1/1/1 2/2/1 3/3/1\nf 1/1/1 3/3/1 4/4/1\n"
 
 
 def entries(views: Views) -> Iterator[tuple[str, str, Callable[[], Any]]]:
-    count, context = len(workers.cores()), multiprocessing.get_context("spawn")
+    count, context = workers.core_count(), multiprocessing.get_context("spawn")
     pool = concurrent.futures.ProcessPoolExecutor(count, context, build_room, (views,))
     shares = [views.positions[index::count] for index in range(count)]
     photograph = functools.partial(_photograph_all, views)

@@ -2,7 +2,6 @@
 
 import collections
 import functools
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,10 @@ from typing import Any
 import jax
 import pandas as pd
 
-from experiments.harness import device, episodes, provenance, train_loop, workers
+from experiments.harness import device, episodes, provenance, run_folder, train_loop, workers
 from experiments.harness.cluster import Cluster
 from experiments.harness.episodes import Block
+from experiments.harness.errors import UserError
 from experiments.harness.progress import progress
 from experiments.harness.studies import jobs
 from experiments.harness.studies.jobs import Job
@@ -49,22 +49,35 @@ def execute(
     cluster: Cluster | None = None,
     processes: int | None = None,
 ) -> Results:
+    accelerated = device.is_accelerated() if cluster is None else cluster.uses_gpus
     place = str([jax.devices()[0].device_kind, cluster and cluster.hardware])
-    every = jobs.jobs_of(study, folder, system_of, place)
+    every = jobs.jobs_of(study, folder, system_of, place, device.most_slots(accelerated))
     groups = _grouped(every, Job.program)
+    for alike in groups if study.pooled else ():
+        slots = min(alike[0].slots, sum(len(job.numbers) for job in alike))
+        for job in alike:
+            job.slots = slots
     trainings = list(map(_Training, _grouped(every, lambda job: job.run.folder)))
+    _discard_stale(study, trainings)
     _announce(trainings, len(groups))
+    shareable = all(alike[0].system.is_shareable(alike[0].config) for alike in groups)
 
     def pool_for(pieces: int) -> Pool:
         """One process spreads a piece over all cores, but several compile at once."""
-        default = workers.default_count() if jax.default_backend() == "cpu" else 1
-        return cluster or workers.Processes(
-            processes or (default if pieces > 1 else 1), jax.local_device_count()
-        )
+        default = workers.default_count() if shareable and not accelerated and pieces > 1 else 1
+        return cluster or workers.Processes(processes or default, jax.local_device_count())
+
+    def do(label: str, unit: str, tasks: list[Task], pool: Pool, left: Callable[[], int]) -> None:
+        for alike in groups if cluster or pool.count > 1 else ():
+            alike[0].system.close()  # Other processes open their own.
+        prepared = [
+            task._replace(do=functools.partial(_prepared, accelerated, task.do)) for task in tasks
+        ]
+        _do(label, unit, prepared, pool, left)
 
     longest_first = sorted(trainings, key=_Training.steps_left, reverse=True)
     tasks = [each.task(trainings) for each in longest_first if each.steps_left()]
-    _do(
+    do(
         "all training",
         "steps",
         tasks,
@@ -74,11 +87,11 @@ def execute(
 
     pool = pool_for(sum(_episodes_left(alike) > 0 for alike in groups))
     tasks = list(_playing(groups, pool.count))
-    _do("all episodes", "episodes", tasks, pool, lambda: _episodes_left(every))
+    do("all episodes", "episodes", tasks, pool, lambda: _episodes_left(every))
 
     diagnosed = {job.folder: job for job in every if job.diagnosed}.values()
     tasks = [_task([job], jobs.diagnose, job) for job in diagnosed if job.lacks("diagnostics")]
-    _do(
+    do(
         "diagnostics",
         "runs",
         tasks,
@@ -89,9 +102,11 @@ def execute(
     # One task, which then runs alone: some measurements are timings.
     due = [alike for alike in groups if any(map(_is_unmeasured, alike))]
     tasks = [_task([job for alike in due for job in alike], jobs.measure, due)] if due else []
-    _do("measuring", "cells", tasks, pool, lambda: sum(map(_is_unmeasured, every)))
+    do("measuring", "cells", tasks, pool, lambda: sum(map(_is_unmeasured, every)))
 
-    rows = [episodes.read(job.blocks, job.key) for job in every if job.numbers]
+    read = {job: episodes.read(job.blocks, job.key) for job in every if job.numbers}
+    for alike in _grouped(list(read), lambda job: str(job.run.schema.world_of(job.run.settings))):
+        read |= zip(alike, episodes.with_success([read[job] for job in alike]), strict=True)
     measured = [job.measured() for job in every]
     sources = {source for each in trainings if each.stages for source in each.run.source_hashes()}
     origin = {
@@ -100,11 +115,8 @@ def execute(
         "workers": pool_for(len(groups)).count,
         "training_source_hashes": sorted(sources),
     }
-    return Results(
-        pd.concat(rows or [pd.DataFrame()], ignore_index=True),
-        measured,
-        origin | provenance.today(),
-    )
+    played = pd.concat(list(read.values()) or [pd.DataFrame()], ignore_index=True)
+    return Results.of(played, measured, origin | provenance.today())
 
 
 def _grouped(every: list[Job], key: Callable[[Job], Any]) -> list[list[Job]]:
@@ -114,8 +126,23 @@ def _grouped(every: list[Job], key: Callable[[Job], Any]) -> list[list[Job]]:
     return list(groups.values())
 
 
+def _discard_stale(study: Study, trainings: list[_Training]) -> None:
+    """Sets aside the runs whose environment has changed, and drops the rows that are untrusted."""
+    for training in trainings:
+        run = training.run
+        if run.folder != study.borrowed and run.manifest_path.exists() and run.changed_inputs():
+            run_folder.move_aside(run.folder)
+        for alike in _grouped(training.jobs, lambda job: job.key["agent"]):
+            model = alike[0].model()
+            for job in alike:
+                episodes.discard_untrusted(job.folder, run.schema.places(job.run.settings), model)
+
+
 def _playing(groups: list[list[Job]], workers: int) -> Iterator[Task]:
-    """A task for each program. Each compiles, so one is cut up only to keep the workers busy."""
+    """A task for each program.
+
+    Each compiles, so one is cut up only to keep the workers busy, and never below a full batch.
+    """
     fair_share = _episodes_left(job for alike in groups for job in alike) / workers
     for alike in groups:
         unplayed = {
@@ -124,22 +151,28 @@ def _playing(groups: list[list[Job]], workers: int) -> Iterator[Task]:
             for block in episodes.unplayed(job.blocks)
         }
         if blocks := list(unplayed.values()):
-            size = math.ceil(len(blocks) / max(1, round(episodes.count(blocks) / fair_share)))
-            for first in range(0, len(blocks), size):
-                part = blocks[first : first + size]
+            left = episodes.count(blocks)
+            pieces = max(1, min(round(left / fair_share), left // alike[0].slots, len(blocks)))
+            for piece in range(pieces):
+                part = blocks[len(blocks) * piece // pieces : len(blocks) * (piece + 1) // pieces]
                 yield Task(
-                    functools.partial(_prepared, jobs.play, alike, part),
+                    functools.partial(jobs.play, alike, part),
                     functools.partial(_unfinished, alike, part),
                 )
 
 
 def _task(named: Sequence[Job], work: Callable[..., None], *arguments: Any) -> Task:
-    return Task(functools.partial(_prepared, work, *arguments), functools.partial(_names, named))
+    return Task(functools.partial(work, *arguments), functools.partial(_names, named))
 
 
-def _prepared(work: Callable[..., None], *arguments: Any) -> None:
+def _prepared(accelerated: bool, work: Callable[[], None]) -> None:
     device.prepare()
-    work(*arguments)
+    if accelerated and not device.is_accelerated():
+        raise UserError(
+            "This work was given a GPU, but JAX found only the CPU. Check the CUDA driver there,"
+            ' and that the "cuda" or "cuda13" extra is installed.'
+        )
+    work()
 
 
 def _unfinished(alike: Sequence[Job], blocks: Sequence[Block]) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from experiments.harness import config, files, provenance, run_folder
+from experiments.harness import config, files, outputs, provenance, run_folder
 from experiments.harness.errors import UserError
 from experiments.harness.run_folder import Run
 from experiments.harness.schema import Schema, Settings, training_settings
@@ -15,8 +15,9 @@ from experiments.harness.studies.command import STUDY
 from experiments.harness.studies.spec import Cell, Line, Study, TableSpec
 
 MAX_CELLS = 4096
+FILES = ("episodes.csv", "summary.json", "report.html", *outputs.tables("summary"))
 _AXIS = "grid."
-_UNSWEPT = ("system", "eval.split", "eval.episodes", "eval.batch_size")
+_UNSWEPT = ("system", "eval.split", "eval.episodes", "eval.batch_size", "eval.instances")
 
 SchemaOf = Callable[[str], Schema]
 
@@ -73,14 +74,18 @@ def load(
     )
     table = TableSpec("sweep", lines, title, timed=True)
     own = {"title": title, "base": base} | recorded | scope
-    return Study(own, [table], folder, eval_name, len(lines), borrowed)
+    return Study(own, [table], folder, eval_name, True, borrowed)
 
 
 def trusting(study: Study, resume: bool, restart: bool) -> Study:
-    """Refuses to pass off an outside run of older source as new, unless asked to keep it."""
+    """Refuses to pass off a borrowed run of older code as new, unless asked to keep it."""
     if not study.borrowed or resume:
         return study
-    if Run(study.borrowed, {}).source_hashes()[-1] == provenance.source_hash():
+    run = Run(study.borrowed, {}, study.tables[0].lines[0].cell.schema)
+    changed = ["The source"]
+    if run.source_hashes()[-1] == provenance.source_hash():
+        changed = dataclasses.replace(run, settings=run.recorded_settings()).changed_inputs()
+    if not changed:
         return study
     declined = study.default_workdir / ".trains-its-own"
     if restart:
@@ -88,7 +93,7 @@ def trusting(study: Study, resume: bool, restart: bool) -> Study:
     if declined.exists():
         return dataclasses.replace(study, borrowed=None)
     raise UserError(
-        f"The source has changed since {study.borrowed} was trained. Pass --resume to use its"
+        f"{changed[0]} has changed since {study.borrowed} was trained. Pass --resume to use its"
         " checkpoints, or --restart to leave it as it is and train afresh."
     )
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-import json
+import itertools
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,6 +13,7 @@ import jax
 from experiments.harness import (
     checkpoints,
     config,
+    datasets,
     device,
     drivers,
     episodes,
@@ -39,7 +40,8 @@ class Job:
     run: Run
     system_of: Callable[[str], System]
     slots: int
-    folder: Path  # Named after all that its results depend on, so stale ones are never reused.
+    cells: Path  # Where the folders of results lie.
+    origin: list[Any]  # All that its results depend on, besides `slots` and the user's code.
     numbers: range = range(0)
     timed: bool = False
     diagnosed: bool = False
@@ -61,6 +63,10 @@ class Job:
         return [stage for stage in self.system.stages(self.config) if stage.name in needed]
 
     @functools.cached_property
+    def folder(self) -> Path:
+        return self.cells / config.digest([self.origin, self.slots])[:16]
+
+    @functools.cached_property
     def blocks(self) -> list[Block]:
         return episodes.blocks(self.numbers, self.slots, self.folder)
 
@@ -75,14 +81,19 @@ class Job:
     def params(self) -> Params:
         return {stage.name: train_loop.trained_params(self.run, stage) for stage in self.stages}
 
+    def model(self) -> str:
+        """Which training its parameters come from."""
+        folders = ((self.run.checkpoint_folder(each.name), each.steps) for each in self.stages)
+        return "".join(checkpoints.identity(*each) for each in folders)
+
     def lacks(self, name: str) -> bool:
-        return not (self.folder / f"{name}.json").exists()
+        return self.kept(name) is None
 
     def keep(self, name: str, value: Any) -> None:
         files.write_json(self.folder / f"{name}.json", value)
 
     def kept(self, name: str) -> Any:
-        return json.loads((self.folder / f"{name}.json").read_bytes())
+        return files.read_json(self.folder / f"{name}.json")
 
     def measured(self) -> dict[str, Any]:
         """What a table shows of it besides its episodes."""
@@ -92,7 +103,7 @@ class Job:
 
 
 def jobs_of(
-    study: Study, folder: Path, system_of: Callable[[str], System], place: str
+    study: Study, folder: Path, system_of: Callable[[str], System], place: str, most_slots: int
 ) -> list[Job]:
     """A cell that stands in several tables is done once, and equal training shares a run."""
     jobs: dict[str, Job] = {}
@@ -101,17 +112,17 @@ def jobs_of(
             for index, (seed, numbers) in enumerate(cell.deal().items()):
                 settings, key = cell.settings | {"seed": seed}, cell.key | {"seed": seed}
                 run = _run_for(study, folder, Run(folder, settings, cell.schema))
-                slots = min(settings["eval.batch_size"], study.pooled * settings["eval.episodes"])
+                slots = min(settings["eval.batch_size"], most_slots)
+                slots = slots if study.pooled else min(slots, settings["eval.episodes"])
                 origin = [
-                    settings | {"eval.batch_size": slots, "eval.episodes": None},
-                    cell.schema.own_code(settings),
+                    settings | {"eval.batch_size": None, "eval.episodes": None},
                     run.folder == study.borrowed and run.manifest(),
                     provenance.source_hash(),
                     provenance.versions(),
                     place,
                 ]
-                own = folder / "cells" / config.digest(origin)[:16]
-                job = jobs.setdefault(str(key), Job(key, run, system_of, slots, own))
+                job = Job(key, run, system_of, slots, folder / "cells", origin)
+                job = jobs.setdefault(str(key), job)
                 job.timed |= table.timed and index == 0
                 job.diagnosed |= bool(table.diagnostic)
                 job.numbers = job.numbers if table.diagnostic else numbers
@@ -119,13 +130,17 @@ def jobs_of(
 
 
 def train(job: Job, stages: set[str], others: list[Run]) -> None:
-    """Trains those stages of the job's run, on data copied from any other that has the same."""
+    """Trains those stages of the job's run.
+
+    Shards that no model had a part in are copied from any other run that has the same.
+    """
     request = config.Request(job.run.settings, frozenset(), job.run.folder, job.run.schema)
     with run_folder.open_for_training(request, None, resume=True) as run:
         run.record(device.describe())
-        alike = (other for other in others if _data(other.settings) == _data(run.settings))
-        for shard in (shard for other in alike for shard in other.data_folder.glob("[0-9]*.npz")):
-            if not (path := run.data_folder / shard.name).exists():
+        alike = [other for other in others if _data(other.settings) == _data(run.settings)]
+        for other, index in itertools.product(alike, range(job.system.shards(job.config))):
+            shard, path = (datasets.path_of(each.data_folder, index) for each in (other, run))
+            if shard.exists() and not path.exists():
                 with files.replacing(path) as scratch:
                     shutil.copyfile(shard, scratch)
         pipeline.fit(job.system, run, stages)
@@ -137,14 +152,13 @@ def play(alike: Sequence[Job], blocks: Sequence[Block]) -> None:
     The program is that of all the jobs, so rows do not depend on how the work is cut.
     """
     first, configs = alike[0], [job.config for job in alike]
-    episodes.play(first.system, configs, first.params(), first.key["agent"], blocks, first.slots)
+    agent, model = first.key["agent"], first.model()
+    episodes.play(first.system, configs, first.params(), agent, blocks, first.slots, model=model)
 
 
 def diagnose(job: Job) -> None:
     found = job.system.diagnose(job.config, job.params())
-    job.keep(
-        "diagnostics", {name: each.round(4).to_dict("records") for name, each in found.items()}
-    )
+    job.keep("diagnostics", {name: each.to_dict("records") for name, each in found.items()})
 
 
 def measure(groups: Sequence[Sequence[Job]]) -> None:
@@ -169,15 +183,14 @@ def measure(groups: Sequence[Sequence[Job]]) -> None:
 
 
 def _run_for(study: Study, folder: Path, run: Run) -> Run:
-    training, inputs = training_settings(run.settings), run.schema.inputs(run.settings)
-    own = folder / "runs" / f"{training['system']}-{config.digest(training | inputs)[:8]}"
+    training, defaults = training_settings(run.settings), run.schema.defaults
+    # A field that is added later, with a default, leaves the names of earlier runs as they are.
+    named = {k: v for k, v in training.items() if k not in defaults or v != defaults[k]}
+    name = config.digest(named | run.schema.inputs(run.settings))[:8]
+    own = folder / "runs" / f"{training['system']}-{name}"
     if study.borrowed and not own.exists():
         borrowed = dataclasses.replace(run, folder=study.borrowed)
-        recorded = (
-            training_settings(borrowed.recorded_settings()),
-            borrowed.manifest().get("inputs", {}),
-        )
-        if recorded == (training, inputs):
+        if training_settings(borrowed.recorded_settings()) == training:
             return borrowed
     return dataclasses.replace(run, folder=own)
 

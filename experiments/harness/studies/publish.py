@@ -1,11 +1,12 @@
 """Writing a study's tables in every format, its figures and its report."""
 
 import dataclasses
-import shutil
+import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from experiments.harness import config, files, report, statistics
+from experiments.harness.errors import UserError
 from experiments.harness.report import Section
 from experiments.harness.studies import charts
 from experiments.harness.studies.results import Results
@@ -15,20 +16,24 @@ from experiments.harness.system import System
 
 _QUICK = "QUICK RUN, at toy scale: these numbers show only that every cell runs."
 _SEEDS = (
-    "Successes under each training seed, and the standard deviation of their rates. Each seed plays"
-    " its own share of the scenes, so equally good seeds would spread by the last column."
+    "The score under each training seed, and the standard deviation of those scores. Each seed"
+    " plays its own share of the scenes, so equally good seeds would spread by the last column."
+)
+_POOLED = (
+    "Each column over all rows. A scene is won if it has more successes than under the reference"
+    " column, and the p is the two-sided sign test's."
 )
 _TESTS = (
-    "The paired test is McNemar's exact one, on shared scenes; Fisher's exact test ignores the"
-    " pairing. Both are two-sided, and neither is corrected for the number of tests."
+    "For rates, the paired test is McNemar's exact one, on shared scenes, and Fisher's exact test"
+    " ignores the pairing. For returns they are Student's paired test and Welch's, on training"
+    " seeds if there are several. All are two-sided, and none is corrected for their number."
 )
 
 
 def publish(study: Study, results: Results, system_of: Callable[[str], System], out: Path) -> str:
-    """Fills `out`, and returns the main tables as text."""
+    """Fills the empty folder `out`, and returns the main tables as text."""
+    _check_whole(study, results)
     results.save(out)
-    for folder in ("tables", "figures"):
-        shutil.rmtree(out / folder, ignore_errors=True)
     settings, sections, printed = results.origin["settings"], [], []
     mark = " (quick run, toy scale)" if settings["quick"] else ""
     dealt = f" dealt among up to {settings['seeds']} training seeds," * (settings["seeds"] > 1)
@@ -52,6 +57,19 @@ def publish(study: Study, results: Results, system_of: Callable[[str], System], 
     )
     files.write_json(out / "summary.json", report.numbers(sections) | results.origin)
     return "\n\n".join([*printed, subtitle])
+
+
+def _check_whole(study: Study, results: Results) -> None:
+    """Saved rows may have been cut short since."""
+    played = results.origin["settings"]["eval.episodes"]
+    for line in (line for table in study.tables if not table.diagnostic for line in table.lines):
+        count = len(results.rows(line.cell))
+        wanted = math.ceil(line.cell.share * played)
+        if count != wanted:
+            raise UserError(
+                f"The saved rows hold {count} of the {wanted} episodes of {line.cell.agent} in the"
+                f" cell {line.cell.name!r}. Restore episodes.csv, or drop --rows to play them."
+            )
 
 
 def _marked_quick(section: Section) -> Section:
@@ -86,6 +104,7 @@ def _sections(spec: TableSpec, views: Tabulation, title: str) -> Iterator[Sectio
         ("lines", "Every column of each cell.", views.listing() if spec.across else None),
         ("outcomes", "How the episodes ended.", views.outcomes()),
         ("seeds", _SEEDS, views.seeds()),
+        ("pooled", _POOLED, views.pooled()),
         ("tests", _TESTS, views.tests()),
     ):
         if table:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from experiments.harness import files
+from experiments.harness import episodes, files
 from experiments.harness.errors import UserError
 from experiments.harness.studies.spec import Cell
 
@@ -18,6 +18,16 @@ class Results:
     episodes: pd.DataFrame
     cells: list[dict[str, Any]]  # For each cell and training seed: costs, timings, diagnostics.
     origin: dict[str, Any]
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, cells: list[dict[str, Any]], origin: dict[str, Any]) -> Self:
+        """Settles each cell's rows, over all of its seeds."""
+        if not rows.empty:
+            labels = list(rows.columns.intersection({name for each in cells for name in each}))
+            labels.remove("seed")
+            groups = rows.groupby(labels, sort=False, dropna=False)
+            rows = pd.concat(episodes.settled(own) for _, own in groups).sort_index()
+        return cls(rows, cells, origin)
 
     def save(self, folder: Path) -> None:
         files.write(folder / "episodes.csv", self.episodes.convert_dtypes().to_csv(index=False))
@@ -32,10 +42,11 @@ class Results:
             cells = list(map(json.loads, (folder / "cells.jsonl").read_bytes().splitlines()))
             origin = json.loads((folder / "origin.json").read_bytes())
             played = path.stat().st_size > 1  # A study of diagnostics alone has no rows.
-            return cls(
-                pd.read_csv(path, low_memory=False) if played else pd.DataFrame(), cells, origin
-            )
-        except (OSError, ValueError, EOFError) as error:
+            rows = pd.read_csv(path, low_memory=False) if played else pd.DataFrame()
+            if path.suffix == ".csv" and not path.read_bytes().endswith(b"\n"):
+                raise ValueError(f"{path.name} is cut short")
+            return cls.of(rows, cells, origin)
+        except (OSError, ValueError, EOFError, KeyError) as error:
             raise UserError(
                 f"{folder} does not hold a table's saved rows ({error}). Name a folder under eval/."
             ) from None

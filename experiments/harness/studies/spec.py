@@ -62,6 +62,7 @@ class Cell:
     settings: Settings
     schema: Schema
     seeds: int
+    share: float = 1  # Of the study's episodes.
 
     @property
     def agent(self) -> str:
@@ -118,7 +119,7 @@ class Study:
     tables: list[TableSpec]
     default_workdir: Path
     eval_name: str
-    pooled: int = 1  # How many cells' episodes may fill one batch.
+    pooled: bool = False  # Whether a batch may be larger than one cell's episodes.
     borrowed: Path | None = None  # A run outside the study, for the cells that train alike.
 
 
@@ -217,7 +218,7 @@ class _Reader:
         labels = {"label": label} if isinstance(label, str) else dict(label)
         if not all(isinstance(value, str | int | float) for value in labels.values()):
             raise UserError(f"The label {label} in {where} may hold only texts and numbers.")
-        cell = Cell(" ".join([name, *words]), settings, schema, seeds)
+        cell = Cell(" ".join([name, *words]), settings, schema, seeds, share)
         return [(labels, each) for each in cell.unpacked()]
 
     def _checked(

@@ -13,6 +13,7 @@ from experiments.harness.report import Section
 from experiments.harness.studies import charts
 from experiments.harness.studies.results import Results
 from experiments.harness.studies.spec import Study
+from experiments.harness.studies.tabulation import group
 from experiments.harness.tables import Table
 
 _MOST_PRINTED = 16
@@ -21,8 +22,8 @@ _MOST_ANNOTATED = 100
 
 
 def publish(study: Study, results: Results, out: Path) -> str:
-    """Fills `out`, and returns the best cells as text."""
-    rows = []
+    """Fills the empty folder `out`, and returns the best cells as text."""
+    rows, ranks, measure = [], [], statistics.measure(results.episodes)
     summary: list[dict[str, Any]] = []
     for line in study.tables[0].lines:
         key = line.cell.key
@@ -30,10 +31,11 @@ def publish(study: Study, results: Results, out: Path) -> str:
         labels = {k: v for k, v in labels.items() if not _is_repeated(k, labels)}
         played = results.rows(line.cell).drop(columns="cell").assign(**line.labels)
         rows.append(played[list(dict.fromkeys([*line.labels, *played]))])
+        ranks.append(statistics.rank(played, measure))
         (ms,) = results.measured(line.cell, "ms_per_plan")
         summary.append(
             labels
-            | statistics.headline(played)
+            | statistics.headline(played, measure, results.episodes)
             | {
                 "mean steps": float(played["steps"].mean()),
                 "ms per plan": statistics.Shown(ms, ".3g"),
@@ -41,7 +43,6 @@ def publish(study: Study, results: Results, out: Path) -> str:
         )
     files.write(out / "episodes.csv", pd.concat(rows).to_csv(index=False))
 
-    (measure,) = statistics.headline(results.episodes)
     cells = pd.DataFrame(summary)
     axes = list(cells.columns[: cells.columns.get_loc(measure)])
     shown: list[dict[str, Any]] = [
@@ -55,20 +56,43 @@ def publish(study: Study, results: Results, out: Path) -> str:
         f"{len(cells)} cells of {scope['eval.episodes']} episodes, on the {scope['eval.split']}"
         f" split, on {results.origin['device']}. {statistics.intervals(results.episodes)}"
     )
-    ranked = sorted(shown, key=lambda row: (-statistics.level(row[measure])[0], row["mean steps"]))
-    best = Table(ranked[:_MOST_PRINTED])
+    best = Table([shown[place] for place in _best(ranks)])
+    order = f"By {measure}, then by fewest steps. Cells with a guessed return come last."
     varied = [name for name in axes if cells[name].nunique() > 1]
     sections = [
-        Section("best", "The best cells", f"By {measure}, then by fewest steps.", best),
+        Section("best", "The best cells", order, best),
+        *(over_seeds := list(_over_seeds(rows, shown, axes, measure))),
         *_maps(cells, varied, measure),
         _against_time(cells, measure),
         Section("cells", "Every cell", "In the grid's order.", Table(shown), folded=True),
     ]
-    for name in ("curve", "heat_maps"):  # An earlier sweep into this folder may have left either.
-        (out / "figures" / f"{name}.pdf").unlink(missing_ok=True)
     report.write(out, scope["title"], subtitle, sections, config.flatten(results.origin))
-    files.write_json(out / "summary.json", report.numbers(sections[-1:]) | results.origin)
-    return f"{scope['title']}: the best cells\n\n{best.text()}\n\n{subtitle}"
+    files.write_json(
+        out / "summary.json", report.numbers([sections[-1], *over_seeds]) | results.origin
+    )
+    printed = [f"{each.title}\n\n{each.table.text()}" for each in over_seeds if each.table]
+    return "\n\n".join([f"{scope['title']}: the best cells", best.text(), *printed, subtitle])
+
+
+def _best(ranks: list[Any]) -> list[int]:
+    return sorted(range(len(ranks)), key=ranks.__getitem__)[:_MOST_PRINTED]
+
+
+def _over_seeds(
+    rows: list[pd.DataFrame], cells: list[dict[str, Any]], axes: list[str], measure: str
+) -> Iterator[Section]:
+    """The best cell of a sweep over seeds may only have had the luckiest one."""
+    if measure != "return" or "seed" not in axes:
+        return
+    others = [name for name in axes if name != "seed"]
+    points = [
+        ({name: cell[name] for name in others}, own) for cell, own in zip(cells, rows, strict=True)
+    ]
+    pooled = [(labels, pd.concat(own for _, own in alike)) for labels, alike in group(points, dict)]
+    best = (pooled[place] for place in _best([statistics.rank(own, measure) for _, own in pooled]))
+    table = Table([labels | statistics.headline(own, measure, own) for labels, own in best])
+    caption = "Each setting's mean over its training seeds, with the interval over them."
+    yield Section("over_seeds", "The best settings, over seeds", caption, table)
 
 
 def _is_repeated(name: str, labels: dict[str, Any]) -> bool:
@@ -86,12 +110,15 @@ def _maps(cells: pd.DataFrame, axes: list[str], measure: str) -> Iterator[Sectio
         return
     label = charts.score_label([({}, cells[measure][0])])
     cells = cells.assign(level=[statistics.level(score)[0] for score in cells[measure]])
-    effect = {name: np.ptp(cells.groupby(name)["level"].mean()) for name in axes}
+    if cells["level"].isna().all():
+        return
+    effect = {name: np.ptp(cells.groupby(name)["level"].mean().dropna()) for name in axes}
     pairs = sorted(
         itertools.combinations(axes, 2), key=lambda pair: -sum(map(effect.__getitem__, pair))
     )
     grids = [
-        cells.pivot_table("level", down, across, sort=False) for down, across in pairs[:_MOST_MAPS]
+        cells.pivot_table("level", down, across, sort=False, dropna=False)
+        for down, across in pairs[:_MOST_MAPS]
     ]
     low, high = min(grid.min(axis=None) for grid in grids), max(g.max(axis=None) for g in grids)
     low, high = (0, 100) if measure == "success" else (low, high)

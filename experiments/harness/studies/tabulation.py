@@ -1,6 +1,7 @@
 """A study's tables, from its results."""
 
 import collections
+import functools
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -26,6 +27,12 @@ class Tabulation:
         self, spec: TableSpec, results: Results, system_of: Callable[[str], System], source: str
     ) -> None:
         self._spec, self._results, self._system_of, self._source = spec, results, system_of, source
+
+    @functools.cached_property
+    def _measure(self) -> str:
+        """One for the whole table, so that its lines can be compared."""
+        measures = {statistics.measure(self._results.rows(x.cell)) for x in self._spec.lines}
+        return "return" if "return" in measures else "success"
 
     def successes(self) -> list[Point]:
         return [(line.labels, self._success(line)) for line in self._spec.lines]
@@ -54,7 +61,9 @@ class Tabulation:
         rows = []
         for line in self._spec.lines:
             own, parameters = self._results.rows(line.cell), self._mean(line, "parameters")
-            row = statistics.headline(own) | self._system(line).columns(own)
+            row = statistics.headline(own, self._measure, self._results.episodes) | self._system(
+                line
+            ).columns(own)
             row["parameters"] = f"{parameters:,.0f}" if parameters else None
             row["training (s)"] = round(self._mean(line, "training_s")) if parameters else None
             row |= {} if self._spec.across else self._published([line.labels])
@@ -67,7 +76,9 @@ class Tabulation:
         for line in self._spec.lines:
             played = self._results.rows(line.cell)
             by_seed = played.groupby("seed")["success"]
-            if len(by_seed) > 1 and played["success"].notna().all():
+            if len(by_seed) > 1 and self._measure == "return":
+                rows.append(_row(line.labels, _returns_by_seed(played)))
+            elif len(by_seed) > 1:
                 scene = played["episode"] // line.cell.schema.episodes_per_scene
                 scenes = played.groupby(scene).agg({"success": "mean", "seed": "first"})
                 chance = scenes["success"].var() * (1 / scenes["seed"].value_counts()).mean()
@@ -97,28 +108,73 @@ class Tabulation:
                     )
         return Table(rows) if rows else None
 
+    def pooled(self) -> Table | None:
+        """Each column of a grid over all of its rows, against the reference column.
+
+        A scene is played under every reward, so the sign test counts scenes, not episodes.
+        """
+        across, against = self._spec.across, self._spec.against
+        if across not in against or self._measure != "success":
+            return None
+        columns: dict[Any, list[Line]] = collections.defaultdict(list)
+        for line in self._spec.lines:
+            columns[line.labels[across]].append(line)
+        reference, rows = self._by_scene(columns[against[across]]), []
+        for label, lines in columns.items():
+            played = pd.concat(self._results.rows(line.cell) for line in lines)
+            own, theirs = self._by_scene(lines).align(reference, join="inner")
+            row: Labels = {"successes": f"{played['success'].sum()}/{len(played)}"}
+            if label != against[across]:
+                row["scenes won"], row["lost"] = (
+                    int((own > theirs).sum()),
+                    int((own < theirs).sum()),
+                )
+                row["paired p"] = statistics.Shown(statistics.paired_p(own, theirs), ".2g")
+            rows.append(_row({across: label}, row | self._system(lines[0]).columns(played)))
+        order = list(
+            dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
+        )
+        return Table([{name: row.get(name) for name in order} for row in rows])
+
+    def _by_scene(self, lines: list[Line]) -> pd.Series:
+        """The successes in each scene, over the lines that meet it."""
+        rows = pd.concat(
+            self._results.rows(line.cell).assign(world=str(_world(line, but="env.reward")))
+            for line in lines
+        )
+        scene = rows["episode"] // lines[0].cell.schema.episodes_per_scene
+        return rows["success"].groupby([rows["world"].to_numpy(), scene.to_numpy()]).sum()
+
     def grid(self, points: list[Point], summarise: bool = False) -> Table:
         """One column for each value of the `across` label."""
         across, rows = self._spec.across, []
         for rest, own in group(points, lambda labels: without(labels, across)):
             row = {heading(across, labels[across]): value for labels, value in own}
-            row |= self._summary(rest) if summarise else {}
+            row |= self._summary(rest) | self._failures(rest) if summarise else {}
             rows.append(_row(rest, row | self._published([labels for labels, _ in own])))
         return Table(rows)
 
     def _summary(self, rest: Labels) -> Labels:
         """The reference's lead over the best other column, or the change from first to last."""
-        across = self._spec.across
+        across, unit = self._spec.across, " (points)" if self._measure == "success" else ""
         lines = [line for line in self._spec.lines if without(line.labels, across) == rest]
         ours = [line for line in lines if line.labels[across] == self._spec.against.get(across)]
         if len(lines) > 1 and ours:
             others = (line for line in lines if line is not ours[0])
-            best = max(others, key=lambda line: statistics.level(self._success(line))[0])
+            best = min(
+                others, key=lambda x: statistics.rank(self._results.rows(x.cell), self._measure)
+            )
             compared = next(self._compare(ours[0], best), (None, {}))[1]
-            return {"lead (points)": self._gap(ours[0], best), "paired p": compared.get("paired p")}
+            return {f"lead{unit}": self._gap(ours[0], best), "paired p": compared.get("paired p")}
         if len(lines) > 1 and not any(isinstance(line.labels[across], str) for line in lines):
-            return {"change (points)": self._gap(lines[-1], lines[0])}
+            return {f"change{unit}": self._gap(lines[-1], lines[0])}
         return {}
+
+    def _failures(self, rest: Labels) -> Labels:
+        """The episodes of a grid's row that ended in `sim_error`, if any."""
+        lines = (x for x in self._spec.lines if without(x.labels, self._spec.across) == rest)
+        count = sum(statistics.failures(self._results.rows(line.cell)) for line in lines)
+        return {"sim_error": count} if count else {}
 
     def _reference(self, line: Line) -> Line | None:
         against = self._spec.against
@@ -128,6 +184,13 @@ class Tabulation:
         return next(iter(alike if against and alike else rivals or wanted[:1]), None)
 
     def _compare(self, line: Line, reference: Line) -> Iterator[tuple[str, Labels]]:
+        if self._measure == "return":
+            rows, others = (self._results.rows(x.cell) for x in (line, reference))
+            yield (
+                "return",
+                statistics.compare_returns(rows, others, _world(line) == _world(reference)),
+            )
+            return
         ours, theirs = (
             self._system(x).trials(self._results.rows(x.cell)) for x in (line, reference)
         )
@@ -156,8 +219,7 @@ class Tabulation:
         return statistics.gap(self._success(line), self._success(other))
 
     def _success(self, line: Line) -> Rate | Mean:
-        (score,) = statistics.headline(self._results.rows(line.cell)).values()
-        return score
+        return statistics.score(self._results.rows(line.cell), self._measure)
 
     def _mean(self, line: Line, name: str) -> float:
         return float(np.mean(self._results.measured(line.cell, name)))
@@ -192,5 +254,12 @@ def _row(labels: Labels, values: Labels) -> Labels:
 
 
 def _world(line: Line, but: str = "") -> Labels:
-    settings = line.cell.settings
-    return {name: settings[name] for name in settings if name.startswith("env.") and name != but}
+    return without(line.cell.schema.world_of(line.cell.settings), but)
+
+
+def _returns_by_seed(rows: pd.DataFrame) -> Labels:
+    means, by_seed = statistics.seed_returns(rows), rows.groupby("seed")["return"]
+    chance = (by_seed.var() / by_seed.size()).mean() ** 0.5
+    row = {f"seed {seed}": mean for seed, mean in means.items()}
+    row |= {"spread": means.std(), "by chance alone": chance}
+    return {name: statistics.Shown(x, statistics.number_format(x)) for name, x in row.items()}

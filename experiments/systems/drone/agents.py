@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 
 from envs.drone import airframe, policies, task
 from envs.protocol import Agent, Decision, Program
-from experiments.harness import extensions
+from experiments.harness import device, extensions
 from experiments.harness.train_loop import Params
 from experiments.systems.drone import training
 from planners import cem, reaching
@@ -149,12 +149,13 @@ class Latent(Integrator):
 def parts(config: ConfigDict, params: Params) -> tuple[Search, Any, Any, Params, WorldModel]:
     """The fields of `Oracle`, then those that a perceiving agent adds."""
     planner = config.planner
+    precision = device.planning_precision(planner.precision)
     return (
         Search.of(extensions.resolve(planner.name, PLANNERS, extensions.PLAN), planner),
         fill(reaching.Settings, planner),
         extensions.resolve(planner.cost, {"default": reaching.plan_cost}, extensions.COSTS),
         params,
-        training.world_model(config).clone(dynamics_precision=planner.precision),
+        training.world_model(config).clone(dynamics_precision=precision),
     )
 
 

@@ -18,6 +18,10 @@ _SLOTS = 64
 _SMOOTH_TICKS = 50  # The source ends exploration flights after 10 s.
 
 
+def environment(config: ConfigDict) -> task.DroneEnv:
+    return task.DroneEnv(floor_tint=config.data.floor_tint)
+
+
 def shards(config: ConfigDict) -> int:
     return math.ceil(config.data.flights / _FLIGHTS_PER_SHARD)
 

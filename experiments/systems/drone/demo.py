@@ -20,7 +20,7 @@ from experiments.harness import drivers, runner
 from experiments.harness.errors import UserError
 from experiments.harness.system import Demo, DemoRequest, eval_key, eval_slots
 from experiments.harness.train_loop import Params
-from experiments.systems.drone import agents, drawing, training
+from experiments.systems.drone import agents, data, drawing, training
 from wm.latent import Readout, WorldModel
 
 EXAMPLE = '--scene="red box 2.0 1.0; blue cylinder 2.5 -0.8"'
@@ -35,7 +35,11 @@ def demo(
     make: Callable[[str, ConfigDict, Params], Agent] = agents.make,
     world: task.DroneEnv | None = None,
 ) -> Demo:
-    key, name, world = eval_key(config), request.agent or "latent", world or task.DroneEnv()
+    key, name, world = (
+        eval_key(config),
+        request.agent or "latent",
+        world or data.environment(config),
+    )
     agent = make(name, config, params)
     if request.say is None:
         if request.scene is not None:
@@ -44,17 +48,22 @@ def demo(
     env, episode = _obey(config, params, request, key, world)
     (flight,) = runner.record(env, agent, key, [episode], slots=1)
     facts = {"agent": name} | ({"episode": episode} if request.scene is None else {})
-    return show(agent, *flight, facts, f"“{request.say}”")
+    return show(env, agent, *flight, facts, f"“{request.say}”")
 
 
 def replay(config: ConfigDict, name: str, agent: Agent, episode: int, env: task.DroneEnv) -> Demo:
     # A row repeats exactly only at the batch size that made it.
     (flight,) = runner.record(env, agent, eval_key(config), [episode], eval_slots(config))
-    return show(agent, *flight, {"agent": name, "episode": episode})
+    return show(env, agent, *flight, {"agent": name, "episode": episode})
 
 
 def show(
-    agent: Agent, row: dict[str, Any], ticks: drivers.Tick, facts: dict[str, Any], title: str = ""
+    env: task.DroneEnv,
+    agent: Agent,
+    row: dict[str, Any],
+    ticks: drivers.Tick,
+    facts: dict[str, Any],
+    title: str = "",
 ) -> Demo:
     target = drawing.target_name(ticks)
     title = title or f"{facts['agent']}, sent to the {target}"
@@ -64,7 +73,7 @@ def show(
         "steps": row["steps"],
         "final distance": f"{row['final_distance_m']:.2f} m",
     }
-    return Demo(facts, drawing.animate(agent, ticks, title, row["outcome"]))
+    return Demo(facts, drawing.animate(env, agent, ticks, title, row["outcome"]))
 
 
 def parse_scene(text: str, kind: scenes.Kind = scenes.PAIR) -> scenes.Scene:

@@ -39,9 +39,10 @@ class _Sighting:
 class Diagnostics:
     """Each method returns one row per measurement."""
 
-    def __init__(self, model: WorldModel, params: Any, key: PRNGKeyArray) -> None:
-        self._model, self._params, self._key = model, params, key
-        self._flights = flights = data.explore(key, range(_FLIGHTS))
+    def __init__(self, config: ConfigDict, params: Params) -> None:
+        self._model, self._params = training.world_model(config), params["world_model"]
+        self._key, self._floor_tint = eval_key(config), config.data.floor_tint
+        self._flights = flights = data.explore(self._key, range(_FLIGHTS))
         ahead = np.arange(len(flights["flight"]))[:, None] + np.arange(ROLLOUT_TICKS)
         self._commands = flights["command"].take(ahead, axis=0, mode="clip")
         self._seen = self._look(flights, self._commands)
@@ -97,13 +98,13 @@ class Diagnostics:
         return pd.concat(frames)
 
     def _look(self, frames: Dataset, commands: np.ndarray) -> Any:
-        look = functools.partial(_look, self._model, self._params)
+        look = functools.partial(_look, self._model, self._floor_tint, self._params)
         return map_in_chunks(look, frames | {"commands": commands}, _FRAMES_PER_CALL)
 
 
 def summaries(config: ConfigDict, params: Params) -> dict[str, pd.DataFrame]:
     """The three diagnostics in a few numbers each, for tables that compare runs."""
-    found = Diagnostics(training.world_model(config), params["world_model"], eval_key(config))
+    found = Diagnostics(config, params)
     frames = found.perception().query("in_view")
     errors = frames["error_m"].groupby(frames["distance_m"].clip(upper=4) // 1 + 0.5)
     perception = {
@@ -130,13 +131,14 @@ def summaries(config: ConfigDict, params: Params) -> dict[str, pd.DataFrame]:
     }
 
 
-@functools.partial(jax.jit, static_argnames="model")
-def _look(model: WorldModel, params: Any, frames: dict[str, Array]) -> _Sighting:
+@functools.partial(jax.jit, static_argnames=("model", "floor_tint"))
+def _look(model: WorldModel, floor_tint: bool, params: Any, frames: dict[str, Array]) -> _Sighting:
     def look(frame: dict[str, Array]) -> _Sighting:
         scene = data.scene_of(frame)
         colour, truth = scene.colour[frame["target"]], labels.label(scene, frame["position"])
         bound = model.bind(params)
-        latent = bound.encode(camera.view(scene, frame["position"])[None], frame["state"][None])[0]
+        image = camera.view(scene, frame["position"], floor_tint)
+        latent = bound.encode(image[None], frame["state"][None])[0]
         return _Sighting(
             true_offset=truth.offset[colour],
             in_view=truth.in_view[colour],

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Rectangle
 
 from envs.drone import airframe, camera, scenes
+from envs.drone.task import DroneEnv
 from envs.protocol import Agent
 from experiments.harness import plotting
 from experiments.harness.chunks import map_in_chunks
@@ -54,10 +55,10 @@ def draw_scene(panel: Axes, scene: scenes.Scene) -> None:
     panel.set(xlim=(-3.4, 3.4), ylim=(-side, side), aspect="equal")
 
 
-def animate(agent: Agent, ticks: Tick, title: str, outcome: str) -> bytes:
+def animate(env: DroneEnv, agent: Agent, ticks: Tick, title: str, outcome: str) -> bytes:
     """The onboard camera beside the view from above, with what the planner had in mind."""
     scene, path, thoughts = scene_of(ticks), path_of(ticks), ticks.decision.info
-    images = map_in_chunks(functools.partial(_views, scene), path, _FRAMES_PER_CALL)
+    images = map_in_chunks(lambda part: _views(scene, part, env.floor_tint), path, _FRAMES_PER_CALL)
     figure = Figure(figsize=(9.6, 3.9), dpi=90)
     onboard, above = (
         figure.add_axes((0.015, 0.09, 0.4, 0.74)),
@@ -101,7 +102,7 @@ def animate(agent: Agent, ticks: Tick, title: str, outcome: str) -> bytes:
     return plotting.animate(figure, [*moving, drone], update, len(path), airframe.TICK_S / 2)
 
 
-_views = jax.jit(jax.vmap(camera.view, (None, 0)))
+_views = jax.jit(jax.vmap(camera.view, (None, 0, None)), static_argnums=2)
 
 
 @jax.jit

@@ -34,6 +34,7 @@ SCHEMA = Schema(
     | STOP_RULE_FIELDS
     | search_fields.FIELDS
     | {
+        "data.floor_tint": switch,
         "model.published": switch,
         "model.encoder": Choice(("patches", "convolutions")),
         "model.latent_size": Number(int, 2, 4096),
@@ -54,5 +55,5 @@ SCHEMA = Schema(
         "direction_probe": ("measure", "direction"),
     },
     toy=TOY,
-    defaults=search_fields.DEFAULTS,
+    defaults=search_fields.DEFAULTS | {"data.floor_tint": True},
 )

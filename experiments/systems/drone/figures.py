@@ -15,7 +15,7 @@ from experiments.harness.statistics import Rate
 from experiments.harness.system import eval_agents, eval_key, eval_slots
 from experiments.harness.tables import Table
 from experiments.harness.train_loop import Params
-from experiments.systems.drone import agents, drawing, training
+from experiments.systems.drone import agents, data, drawing
 from experiments.systems.drone.diagnostics import Diagnostics
 
 Flights = list[tuple[dict[str, Any], runner.Tick]]
@@ -25,12 +25,12 @@ _DISTANCE_BANDS_M = (0, 1, 2, 3, 4, np.inf)
 
 
 def sections(config: ConfigDict, params: Params) -> Iterator[Section]:
-    yield from flights(config, params, agents.make, task.DroneEnv())
+    yield from flights(config, params, agents.make, data.environment(config))
     yield from diagnosed(config, params)
 
 
 def diagnosed(config: ConfigDict, params: Params) -> Iterator[Section]:
-    diagnostics = Diagnostics(training.world_model(config), params["world_model"], eval_key(config))
+    diagnostics = Diagnostics(config, params)
     yield _perception(diagnostics.perception())
     yield _rollouts(diagnostics.rollouts())
     yield _direction_probe(diagnostics.direction_probe())
@@ -51,7 +51,7 @@ def flights(
     name = "latent" if "latent" in pilots else next(iter(pilots))
     row, ticks = flown[name][0]
     title = f"{name}, sent to the {drawing.target_name(ticks)}"
-    gif = drawing.animate(pilots[name], ticks, title, row["outcome"])
+    gif = drawing.animate(env, pilots[name], ticks, title, row["outcome"])
     yield Section("flight", "One flight", "Episode 0, at twice the real speed.", gif=gif)
     yield _from_above(flown)
 

@@ -1,6 +1,5 @@
 """The drone, as the harness sees it."""
 
-from envs.drone.task import DroneEnv
 from experiments.harness.system import System
 from experiments.systems.drone import (
     agents,
@@ -20,7 +19,7 @@ SYSTEM = System(
     collect=data.collect,
     stages=training.stages,
     model=lambda config, params: training.world_model(config).bind(params["world_model"]),
-    environment=lambda config: DroneEnv(),
+    environment=data.environment,
     agent=agents.make,
     columns=scoring.columns,
     sections=lambda run, params: figures.sections(run.config, params),

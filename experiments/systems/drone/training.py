@@ -48,7 +48,12 @@ def stages(config: ConfigDict) -> list[Stage]:
 
 
 def draw_batch(
-    flights: dict[str, Array], key: PRNGKeyArray, size: int, unroll: int, fresh_scenes: bool
+    flights: dict[str, Array],
+    key: PRNGKeyArray,
+    size: int,
+    unroll: int,
+    fresh_scenes: bool,
+    floor_tint: bool = True,
 ) -> Batch:
     """Recorded stretches of flight, rendered in their own scenes or each moved into a fresh one."""
     row_key, scene_key, tick_key = jax.random.split(key, 3)
@@ -60,7 +65,7 @@ def draw_batch(
         scene, path = jax.vmap(restage)(path, jax.random.split(scene_key, size))
     few = max(1, size // _STRETCHES_PER_LATER_IMAGE)
     later_tick = jax.random.randint(tick_key, (few,), 1, unroll + 1)
-    view = jax.vmap(camera.view)
+    view = jax.vmap(functools.partial(camera.view, floor_tint=floor_tint))
     return Batch(
         image=view(scene, path[:, 0]),
         later_image=view(
@@ -94,7 +99,14 @@ def world_model_stage(config: ConfigDict) -> Stage:
     def loss(
         params: Any, flights: dict[str, Array], key: PRNGKeyArray
     ) -> tuple[Array, dict[str, Array]]:
-        batch = draw_batch(flights, key, train.batch_size, train.unroll, not config.data.scenes)
+        batch = draw_batch(
+            flights,
+            key,
+            train.batch_size,
+            train.unroll,
+            not config.data.scenes,
+            config.data.floor_tint,
+        )
         loss_of: Any = published_loss if config.model.published else unrolled_loss
         return loss_of(model.bind(params), batch, train.displacement_weight)
 

@@ -12,12 +12,14 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from ml_collections import ConfigDict
 
 from envs.protocol import Agent, Decision, Program
-from experiments.harness import extensions
+from experiments.harness import device, extensions
 from planners import cem, returns
 from planners.search import PLANNERS, Search, fill
 from wm.ensemble import standardised
 from wm.guide import Guide
 from wm.vector_dynamics import VectorDynamics
+
+_MOST_RANGES_FROM_ZERO = 1e4
 
 
 class Random(Program):
@@ -55,9 +57,21 @@ class Planner(Random):
     weighing: returns.Settings
     step_cost: Callable[..., Array] | None = struct.field(pytree_node=False)
 
+    @property
+    def reward_unit(self) -> Array:
+        """The reward's usual spread, or 1 if it has none."""
+        spread = self.model.variables["scales"]["target_std"][-1]
+        return jnp.where(spread > 0, spread, 1)
+
+    def needs_float64(self, observation: np.ndarray) -> bool:
+        """For a state or an action that lies very far from zero, such as a position on a map."""
+        low, high = np.asarray(self.low), np.asarray(self.high)
+        distant = (np.abs(low) > _MOST_RANGES_FROM_ZERO * (high - low)).any(where=high > low)
+        return bool(distant) or self.model.needs_float64(observation)
+
     def action(self, state: Array, planned: Array) -> Array:
         if self.guide is not None:
-            seen = standardised(self.model.variables["scales"], state)
+            seen = standardised(self.model.variables["scales"], self.model.shifted(state))
             planned += Guide(len(self.low)).bind({"params": self.guide})(seen)
         return self.scaled(jnp.clip(planned, -1, 1))
 
@@ -74,7 +88,7 @@ class Planner(Random):
         return returns.cautious_cost(self.weighing, costs, path.termination)
 
     def init(self, key: PRNGKeyArray) -> cem.State:
-        return self.search.init(len(self.low))
+        return _rounded(self.search.init(len(self.low)), jnp.float32)
 
     def act(
         self, memory: cem.State, observation: Array, key: PRNGKeyArray
@@ -83,26 +97,33 @@ class Planner(Random):
         reach = 1 if self.guide is None else 2  # Enough to overrule the guide.
         memory, found = self.search.plan(
             functools.partial(self.cost, observation, noise_key),
-            memory,
+            _rounded(memory, float),
             search_key,
             lambda plans: jnp.clip(plans, -reach, reach),
         )
         # With no plan, the safe action is the allowed one nearest to zero.
         action = jnp.where(found.failed, 0, self.action(observation, found.actions[0]))
-        return memory, Decision(
+        return _rounded(memory, jnp.float32), Decision(
             action=jnp.clip(action, self.low, self.high), planner_failed=found.failed
         )
 
 
+def _rounded(memory: cem.State, dtype: Any) -> cem.State:
+    """Between calls the memory is float32, whichever precision each call plans in."""
+    return jax.tree.map(lambda leaf: leaf.astype(dtype), memory)
+
+
 def make(name: str, config: ConfigDict, model: VectorDynamics, low: Any, high: Any) -> Agent:
-    low, high, planner = np.asarray(low, np.float32), np.asarray(high, np.float32), config.planner
+    low, high, planner = np.asarray(low, float), np.asarray(high, float), config.planner
     if name == "random":
         return Random(low, high)
     step_cost = extensions.resolve(planner.cost, {"default": None}, extensions.COST)
     return Planner(
         low,
         high,
-        model.replace(ensemble=model.ensemble.clone(precision=planner.precision)),
+        model.replace(
+            ensemble=model.ensemble.clone(precision=device.planning_precision(planner.precision))
+        ),
         None if step_cost else (model.variables or {}).get("guide"),  # It serves the reward alone.
         planner.correction_weight,
         planner.doubt_weight,

@@ -4,40 +4,42 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from ml_collections import ConfigDict
 
-from experiments.harness import datasets, plotting, runner
+from experiments.harness import datasets, plotting, runner, statistics
 from experiments.harness.errors import UserError
+from experiments.harness.online import IF_DAMAGED
 from experiments.harness.report import Section
 from experiments.harness.run_folder import Run
 from experiments.harness.system import Demo, DemoRequest, eval_key, eval_slots
 from experiments.harness.train_loop import Params
-from experiments.systems.generic import online, tasks
+from experiments.systems.generic import collection, online, tasks
 
 _MOST_FRAMES = 80
 _MOST_NAMED = 10
 
 
 def sections(run: Run, params: Params) -> Iterator[Section]:
-    if not (data := datasets.read(run.data_folder)):
+    if not (shards := datasets.read_each(run.data_folder, IF_DAMAGED)):
         return
-    ends = np.flatnonzero(data["last"])
-    totals, cut = np.diff(np.cumsum(data["reward"])[ends], prepend=0), data["cut"][ends]
+    rows = collection.joined(shards)
+    steps = pd.DataFrame({name: rows[name] for name in ("episode", "step", "reward", "last")})
+    each = steps.groupby("episode").agg({"step": "max", "reward": "sum", "last": "any"})
+    whole, unfinished = each[each["last"]], each[~each["last"]]
     figure, (panel,) = plotting.panels(1, (7.0, 3.4))
-    panel.plot(ends[~cut] + 1, totals[~cut], "o", markersize=4, label="whole episode")
-    if cut.any():
-        style: dict[str, Any] = {
-            "markersize": 4,
-            "fillstyle": "none",
-            "label": "cut short by the end of a round",
-        }
-        panel.plot(ends[cut] + 1, totals[cut], "s", **style)
+    panel.plot(whole["step"] + 1, whole["reward"], "o", markersize=4, label="whole episode")
+    if len(unfinished):
+        style: dict[str, Any] = {"markersize": 4, "fillstyle": "none", "label": "unfinished"}
+        panel.plot(unfinished["step"] + 1, unfinished["reward"], "s", **style)
         panel.legend(frameon=False)
     panel.set(xlabel="environment steps", ylabel="return", xlim=(0, None))
     panel.grid(alpha=0.3)
     caption = (
         "Each episode of training. The first round acts at random, and the rest by the planner."
     )
+    if failed := sum(len(shard.get("failed", ())) for shard in shards.values()):
+        caption += f" {failed} more ended in sim_error, and were not learned from."
     yield Section("learning", "Return against environment steps", caption, figure=figure)
 
 
@@ -79,4 +81,6 @@ def demo(config: ConfigDict, params: Params, request: DemoRequest) -> Demo:
 
     gif = plotting.animate(figure, [line for line, _ in lines], update, len(ends), 0.06)
     facts = {"agent": name, "episode": episode, "outcome": row["outcome"], "steps": row["steps"]}
-    return Demo(facts | {"return": f"{row['return']:.2f}"}, gif)
+    return Demo(
+        facts | {"return": format(row["return"], statistics.number_format(row["return"]))}, gif
+    )

@@ -1,7 +1,26 @@
 """An outside environment, as the harness sees it."""
 
+from typing import Any
+
+import pandas as pd
+from ml_collections import ConfigDict
+
+from envs.outside import instances
+from experiments.harness import statistics
 from experiments.harness.system import System
-from experiments.systems.generic import fields, figures, online, tasks
+from experiments.systems.generic import fields, figures, online, tasks, training
+
+
+def _columns(rows: pd.DataFrame) -> dict[str, Any]:
+    """Both scores, where the environment reports success."""
+    measures = dict.fromkeys([statistics.measure(rows), "return"])
+    scores = {measure: statistics.score(rows, measure) for measure in measures}
+    return scores | {"mean steps": float(rows["steps"].mean())}
+
+
+def _is_shareable(config: ConfigDict) -> bool:
+    return bool(config.data.library == "brax" or config.eval.instances > 1)
+
 
 SYSTEM = System(
     title="Planning through a probabilistic ensemble",
@@ -10,7 +29,10 @@ SYSTEM = System(
     model=online.model,
     environment=tasks.environment,
     agent=online.agent,
-    columns=lambda rows: {"mean steps": float(rows["steps"].mean())},
+    columns=_columns,
     sections=figures.sections,
     demo=figures.demo,
+    observation_form=training.observation_form,
+    close=instances.close_all,
+    is_shareable=_is_shareable,
 )

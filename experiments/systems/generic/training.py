@@ -18,18 +18,27 @@ def network(config: ConfigDict) -> ensemble.Ensemble:
     return ensemble.Ensemble(config.model.members, config.model.width, config.model.depth)
 
 
+def observation_form(params: Params) -> tuple[int, int]:
+    scales = params["dynamics"]["scales"]  # Their last target is the reward.
+    return len(scales["target_mean"]) - 1, int(scales.get("observation_axes", 1))
+
+
 def examples(
     coordinates: Coordinates, transitions: Dataset, held_out: np.ndarray, capacity: int = 0
 ) -> dict[str, Any]:
-    state = transitions["state"]
+    """The features are shifted to their mean before float32 can round them."""
+    state = transitions["state"].astype(float)
     change = coordinates.change(state, transitions["next_state"])
-    return ensemble.examples(
-        coordinates.features(state, transitions["action"]),
+    features = coordinates.features(state, transitions["action"])
+    origin = features.mean(0).astype(np.float32)
+    made = ensemble.examples(
+        np.where(ensemble.varies(features), features - origin, 0),
         np.column_stack([change, transitions["reward"]]),
         transitions["terminated"],
         held_out,
         capacity,
     )
+    return made | {"scales": made["scales"] | {"origin": origin}}
 
 
 def stage(

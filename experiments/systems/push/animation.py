@@ -1,6 +1,7 @@
 """An episode as a GIF: the arm, beside the table from above with the imagined subgoals."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -114,7 +115,8 @@ def _replay(ticks: Tick) -> Iterator[_Frame]:
                 yield _Frame(step, step * task.PUSHES_PER_STEP + int(index) + 1, path[moment])
 
 
-@jax.jit
+# Unoptimised, a frame takes over a second, so this overrides any setting for quick compiling.
+@functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 3})
 def _side_view(geoms: render.Geoms, rectangles: jax.Array) -> jax.Array:
     """`rectangles` has a row (x0, y0, x1, y1, red, green, blue) for each patch of the table."""
 

@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 from envs.outside.to_gymnasium import AsGymnasium
 from envs.push import arm, camera, layouts, objects, task
-from experiments.harness import config
+from experiments.harness import config, device
 from experiments.systems.push import fields, tasks
 
 _POINT_LIMIT_M = 10.0
@@ -19,6 +19,7 @@ def make(**options: Any) -> AsGymnasium:
     env = tasks.environment(
         config.nest(config.load("push", overrides, lambda _: fields.SCHEMA).settings)
     )
+    device.configure()
     seen: dict[str, spaces.Space] = {
         "points": spaces.Box(
             -_POINT_LIMIT_M, _POINT_LIMIT_M, (objects.MAX_OBJECTS, camera.POINTS, 3)

@@ -31,6 +31,7 @@ SYSTEM = dataclasses.replace(
     schema=fields.SCHEMA,
     stages=training.stages,
     model=lambda config, params: functools.partial(agents.predict, Policy(**config.model), params),
+    environment=lambda config: DroneEnv(),
     agent=agents.make,
     sections=lambda run, params: figures.flights(run.config, params, agents.make, DroneEnv()),
     demo=_demo,

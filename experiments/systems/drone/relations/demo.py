@@ -27,7 +27,10 @@ def environment(config: ConfigDict) -> RelationsEnv:
     """Under the first kind of sentence listed."""
     kind = config.env.sentences.split(",")[0]
     return RelationsEnv(
-        split=config.eval.split, answerable=kind != "unanswerable", plain=kind == "plain"
+        split=config.eval.split,
+        answerable=kind != "unanswerable",
+        plain=kind == "plain",
+        floor_tint=config.data.floor_tint,
     )
 
 
@@ -40,7 +43,7 @@ def demo(config: ConfigDict, params: Params, request: DemoRequest) -> Demo:
         ((row, ticks),) = runner.record(env, agent, key, [episode], eval_slots(config))
         said = " ".join(corpus.sentences(config.eval.split)[row["sentence"]].words)
         facts = {"agent": name, "episode": episode, "sentence": said}
-        return plain.show(agent, row, ticks, facts, f"“{said}”")
+        return plain.show(env, agent, row, ticks, facts, f"“{said}”")
     if name not in ("latent", "dictionary"):
         raise UserError(
             f"Only latent and dictionary read a sentence of yours. Give {name} an --episode."
@@ -65,7 +68,7 @@ def demo(config: ConfigDict, params: Params, request: DemoRequest) -> Demo:
     )
     (flight,) = runner.record(env, pilot, key, [episode], slots=1)
     facts = {"agent": name} | ({"episode": episode} if request.scene is None else {})
-    return plain.show(pilot, *flight, facts, f"“{request.say}”")
+    return plain.show(env, pilot, *flight, facts, f"“{request.say}”")
 
 
 def _read(config: ConfigDict, params: Params, text: str, agent: str = "latent") -> Query:

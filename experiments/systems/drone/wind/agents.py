@@ -11,6 +11,7 @@ from ml_collections import ConfigDict
 
 from envs.drone import airframe, policies, task, weather, wind_task
 from envs.protocol import Agent, Decision
+from experiments.harness import device
 from experiments.harness.train_loop import Params
 from experiments.systems.drone import agents
 from experiments.systems.drone.agents import Integrator, Memory, Percept
@@ -105,7 +106,9 @@ class Latent(Adaptive):
 def make(name: str, config: ConfigDict, params: Params) -> Agent:
     parts, planner = agents.parts(config, params), config.planner
     observer = disturbance.Settings(airframe.TICK_S, planner.observer_lag_s, planner.observer_gain)
-    dynamics = training.network(config).clone(precision=planner.precision)
+    dynamics = training.network(config).clone(
+        precision=device.planning_precision(planner.precision)
+    )
     made: dict[str, Agent] = {
         "latent": Latent(*parts, dynamics, config.model.history),
         "observer": Observer(*parts, observer),

@@ -10,7 +10,11 @@ from experiments.systems.drone.wind import agents, fields, training
 
 
 def _environment(config: ConfigDict) -> WindEnv:
-    return WindEnv(wind_min=config.env.wind_min, wind_max=config.env.wind_max)
+    return WindEnv(
+        wind_min=config.env.wind_min,
+        wind_max=config.env.wind_max,
+        floor_tint=config.data.floor_tint,
+    )
 
 
 SYSTEM = dataclasses.replace(

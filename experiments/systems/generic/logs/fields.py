@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from experiments.harness import search_fields
 from experiments.harness.errors import UserError
 from experiments.harness.schema import SHARED_FIELDS, Names, Number, Schema, Settings
 from experiments.inputs import log_cells, log_files
-from experiments.systems.generic.fields import MODEL_FIELDS
+from experiments.systems.generic.fields import MODEL_FIELDS, check_model
 
 _LISTS = ("state", "action", "angles", "frame", "points", "vectors", "headings")
 
@@ -29,7 +28,7 @@ def _checks(value: Any) -> str:
 
 
 def _check_together(settings: Settings) -> None:
-    search_fields.check(settings, settings["model.members"])
+    check_model(settings)
     listed = {name: names(settings[f"data.{name}"]) for name in _LISTS}
     columns = listed["state"] + listed["action"]
     if twice := [name for name in columns if columns.count(name) > 1]:

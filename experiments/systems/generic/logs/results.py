@@ -6,7 +6,16 @@ import numpy as np
 import pandas as pd
 import pyarrow.csv
 
-from experiments.harness import datasets, device, files, metrics, plotting, provenance, report
+from experiments.harness import (
+    datasets,
+    device,
+    files,
+    metrics,
+    outputs,
+    plotting,
+    provenance,
+    report,
+)
 from experiments.harness.errors import UserError
 from experiments.harness.progress import progress
 from experiments.harness.report import Section
@@ -17,15 +26,25 @@ from experiments.harness.train_loop import Params
 from experiments.systems.generic.logs import data, scoring, training
 from experiments.systems.generic.logs.scoring import Scorer
 
+FILES = ("predictions.csv", "summary.json", "report.html", *outputs.tables("results"))
 _MOST_PANELS = 12
 _POOLED = "Errors are averaged over the columns, each as a share of its change."
 
 
-def evaluate(run: Run, params: Params, out: Path) -> str:
+def evaluate(run: Run, params: Params, out: outputs.Folder) -> str:
+    with out.replacing() as folder:
+        said = _write(run, params, folder)
+    return f"{said}\n\npredictions: {out.path / 'predictions.csv'}"
+
+
+def _write(run: Run, params: Params, out: Path) -> str:
     config, path = run.config, run.config.eval.path
     log = data.to_score(config, params["summary"]) if path else datasets.read(run.data_folder)
     if not log:
-        raise UserError(f"{run.data_folder} is empty. Name a log to score with --config.eval.path.")
+        raise UserError(
+            f"{run.data_folder} is empty. The training command fills it again; or name a log"
+            " to score with --config.eval.path."
+        )
     scorer = Scorer.of(config, params, log, trained_on=not path)
     _write_predictions(out / "predictions.csv", scorer.predictions())
 
@@ -48,8 +67,7 @@ def evaluate(run: Run, params: Params, out: Path) -> str:
     report.write(out, "A world model from logs", said, sections, run.settings)
     origin = {"config": config.to_dict(), "device": device.describe()} | provenance.today()
     files.write_json(out / "summary.json", report.numbers(sections) | {"verdict": said} | origin)
-    title, written = "Mean absolute errors one step ahead.", out / "predictions.csv"
-    return "\n\n".join([title, table.text(), said, f"predictions: {written}"])
+    return "\n\n".join(["Mean absolute errors one step ahead.", table.text(), said])
 
 
 def _write_predictions(path: Path, predictions: pd.DataFrame) -> None:

@@ -10,6 +10,7 @@ from experiments.harness.system import Offline, System
 from experiments.harness.train_loop import Params
 from experiments.systems.generic import agents
 from experiments.systems.generic.logs import data, fields, results, training
+from experiments.systems.generic.training import observation_form
 
 
 def _no_environment(*arguments: Any) -> NoReturn:
@@ -45,5 +46,6 @@ SYSTEM = System(
     environment=_no_environment,
     agent=_agent,
     demo=_no_environment,
-    offline=Offline(_check, results.evaluate),
+    offline=Offline(_check, results.evaluate, results.FILES),
+    observation_form=observation_form,
 )
