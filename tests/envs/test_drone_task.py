@@ -138,3 +138,11 @@ def test_random_commands_fill_the_disc_evenly():
     commands = jax.vmap(policies.random_command)(jax.random.split(jax.random.key(0), 4000))
     assert np.linalg.norm(commands, axis=-1).max() <= 0.5
     np.testing.assert_allclose(np.cov(commands.T), np.eye(2) * 0.5**2 / 4, atol=0.004)
+
+
+def test_only_the_floors_tint_tells_apart_places_two_tiles_apart():
+    scene = scenes.sample(jax.random.key(0))
+    view = jax.jit(camera.view, static_argnums=2)
+    for tinted in (True, False):
+        near_floor = [view(scene, np.array([-3.1, y, 1.0]), tinted)[-4:] for y in (-0.4, 0.6)]
+        assert (np.mean(near_floor[0] != near_floor[1]) > 0.3) == tinted

@@ -1,7 +1,11 @@
 """The adapters to and from Gymnasium and Brax."""
 
+from importlib import resources
+
 import gymnasium
 import jax
+import jax.numpy as jnp
+import mujoco
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -24,11 +28,11 @@ def played(env, episodes, slots):
 
 
 def test_transitions_follow_the_pendulums_own_equations():
-    for row, ticks in played(GymnasiumEnv.make("Pendulum-v1"), range(3), slots=2):
+    for row, ticks in played(GymnasiumEnv.make("Pendulum-v1", most_slots=2), range(3), slots=2):
         (_, sin, speed), torque = ticks.before.T, ticks.decision.action[:, 0]
         expected = np.clip(speed + 0.05 * (15 * sin + 3 * torque), -8, 8)
         np.testing.assert_allclose(ticks.after[:, 2], expected, atol=1e-5)
-        assert (row["outcome"], row["steps"], row["success"]) == ("truncated", 200, None)
+        assert np.isnan(row["success"]) and (row["outcome"], row["steps"]) == ("truncated", 200)
         assert not ticks.status.terminated.any() and np.ptp(torque) > 3.8
 
 
@@ -51,8 +55,8 @@ def test_falling_terminates_and_running_out_of_time_truncates(kind, name):
     [
         (VECTOR, spaces.Discrete(2), "actions are Discrete"),
         (VECTOR, spaces.Box(-np.inf, 1, (1,)), "unbounded Box"),
-        (spaces.Box(0, 1, (4, 4)), VECTOR, r"observations are Box of shape \(4, 4\)"),
-        (spaces.Dict(a=VECTOR), VECTOR, "observations are Dict"),
+        (spaces.Box(0, 9, (4, 4), np.uint8), VECTOR, r"Box of shape \(4, 4\), uint8, and images"),
+        (spaces.Dict(a=VECTOR, b=spaces.Discrete(2)), VECTOR, "part 'b' is Discrete"),
     ],
 )
 def test_an_unsupported_space_is_refused_by_name(seen, actions, named):
@@ -60,6 +64,42 @@ def test_an_unsupported_space_is_refused_by_name(seen, actions, named):
     gymnasium.register(name := f"Odd{len(gymnasium.registry)}-v0", odd)
     with pytest.raises(UnsupportedError, match=named):
         GymnasiumEnv.make(name)
+
+
+def test_only_reacher_has_a_short_time_limit_and_a_brax_class_needs_no_back_end():
+    from brax import envs
+
+    class Drift(envs.Env):
+        observation_size, action_size, backend = 2, 1, "none"
+
+        def reset(self, rng):
+            zero = jnp.zeros(())
+            return envs.State(
+                None, {"x": zero[None], "v": zero[None]}, zero, zero, {"success": zero}
+            )
+
+        def step(self, state, action):
+            seen = {"x": state.obs["x"] + action, "v": action}
+            return state.replace(obs=seen, metrics={"success": jnp.float32(seen["x"][0] > 0)})
+
+    envs.register_environment("drift", Drift)
+    assert [BraxEnv.make(name).time_limit for name in ("reacher", "drift")] == [50, 1000]
+    for row, ticks in played(BraxEnv.make("drift", time_limit=5), range(4), slots=2):
+        np.testing.assert_allclose(ticks.after[:, 1], ticks.decision.action.cumsum(), atol=1e-6)
+        assert row["success"] == (ticks.after[-1, 1] > 0)
+
+
+@pytest.mark.slow
+def test_braxs_swimmer_swims_as_mujoco_does():
+    env = BraxEnv.make("swimmer", time_limit=10)
+    ((_, ticks),) = played(env, [0], slots=1)
+    model = mujoco.MjModel.from_xml_path(str(resources.files("brax") / "envs/assets/swimmer.xml"))
+    data = mujoco.MjData(model)
+    data.qpos[2:], data.qvel[:] = ticks.before[0, :3], ticks.before[0, 3:]
+    for action in ticks.decision.action:
+        data.ctrl = action
+        mujoco.mj_step(model, data, 4)
+    np.testing.assert_allclose(ticks.after[-1], [*data.qpos[2:], *data.qvel], atol=0.02)
 
 
 @pytest.mark.filterwarnings("error::UserWarning")

@@ -1,7 +1,6 @@
 """The benchmark's bookkeeping and its NumPy peer. No test here depends on a time."""
 
 import json
-import subprocess
 import sys
 
 import pytest
@@ -21,18 +20,21 @@ def test_a_row_takes_the_fastest_peer_and_flags_worse_plans():
     assert not row["equal_quality"]
 
 
-def test_it_plans_as_well_as_numpy_and_reports_a_missing_peer(request, drone, tmp_path):
-    root, out = request.config.rootpath, tmp_path / "speed.json"
-    hidden = "import sys; sys.modules['pybullet'] = sys.modules['torch'] = None"
-    command = [
-        sys.executable,
-        "-c",
-        f"{hidden}; from experiments import benchmark; benchmark.main()",
-    ]
+@pytest.mark.slow
+def test_it_plans_as_well_as_numpy_and_reports_a_missing_peer(
+    scripts, drone, tmp_path, monkeypatch
+):
+    out = tmp_path / "speed.json"
+    for module in ("pybullet", "torch"):
+        monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.setenv(
+        "JAX_ENABLE_COMPILATION_CACHE", "true"
+    )  # The script sets it; this undoes that.
+    monkeypatch.setattr(race, "_TURNS", 1)
     flags = [f"--out={out}", f"--drone={drone.trained}", "--only=cem_integrator_batch,render"]
-    printed = subprocess.check_output([*command, *flags], cwd=root, text=True)
+    printed = scripts.call("benchmark", *flags).stdout
     plans, render = json.loads(out.read_text())
     assert plans["peer"] == "NumPy" and plans["missing"] == ["torch"]
-    # With 16 samples, the two sides' random draws alone move this by a few percent.
-    assert plans["cost_ratio"] == pytest.approx(1, abs=0.1)
+    # The two sides' random draws alone move this by a few percent.
+    assert plans["cost_ratio"] == pytest.approx(1, abs=0.05)
     assert (render["peer"], render["ratio"]) == (None, None) and "pybullet is missing" in printed

@@ -1,29 +1,23 @@
-"""The scripts, run as a user runs them: what they write, and how they survive faults."""
+"""The scripts, on the toy system: what they write, what they reuse and what they refuse."""
 
 import json
 import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 
+import filelock
 import pandas as pd
 import pytest
 
-from experiments import systems
-from experiments.harness import checkpoints
-
-EVERY_SYSTEM = pytest.mark.parametrize(
-    "project", [name for name in systems.NAMES if name != "generic.logs"], indirect=True
-)
+from experiments.harness import checkpoints, provenance
 
 
 def snapshot(folder):
-    return {
-        path: path.read_bytes()
-        for path in folder.rglob("*")
-        if path.is_file() and path.name != ".lock"
-    }
+    paths = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
+    return {path: path.read_bytes() for path in paths}
 
 
 def final_checksums(folder):
@@ -33,111 +27,168 @@ def final_checksums(folder):
     ]
 
 
-@EVERY_SYSTEM
-def test_a_run_holds_what_the_docs_promise(project):
-    run = project.trained
+def in_group(name):
+    """Tests of one robot go to one worker, which then compiles its programs once."""
+    return pytest.param(name, marks=pytest.mark.xdist_group(name))
+
+
+EVERY_RUN = pytest.mark.parametrize("name", ["toy", *map(in_group, ("drone", "push", "gym"))])
+
+
+@EVERY_RUN
+def test_a_run_holds_what_the_docs_promise(request, name):
+    run = request.getfixturevalue(name).trained
     manifest = json.loads((run / "config.json").read_text())
     assert {"format_version", "config", "versions", "git_commit", "source_hash", "device"} <= set(
         manifest
     )
     rows = pd.read_csv(run / "eval/val/episodes.csv")
     assert {"agent", "episode", "success", "outcome", "steps", "return"} <= set(rows)
-    page = (run / "report.html").read_text()
-    for result in json.loads((run / "eval/val/summary.json").read_text())["results"]:
-        own = rows[rows["agent"] == result["agent"]]
+    page, groups = (
+        (run / "report.html").read_text(),
+        rows.groupby(list(rows.loc[:, :"agent"]), sort=False),
+    )
+    results = json.loads((run / "eval/val/summary.json").read_text())["results"]
+    for result, (_, own) in zip(results, groups, strict=True):
         if "return" in result:
             assert result["return"]["mean"] == pytest.approx(own["return"].mean())
             continue
-        assert (result["success"]["count"], result["success"]["total"]) == (own["success"].sum(), 4)
-        assert f"({own['success'].sum()}/4; " in page
+        counts = own["success"].sum(), manifest["config"]["eval"]["episodes"]
+        assert (result["success"]["count"], result["success"]["total"]) == counts
+        assert "({}/{}; ".format(*counts) in page
     assert set(re.findall(r'src="(\w+):', page)) == {"data"}
     assert (run / "eval/val/figures/training.pdf").read_bytes().startswith(b"%PDF")
     assert (run / "eval/val/results.tex").exists() and list(run.glob("tensorboard/*/events*"))
 
 
-@pytest.mark.parametrize("project", ["drone", "push", "generic"], indirect=True)
-def test_a_run_killed_again_and_again_ends_as_an_uninterrupted_one(project, tmp_path):
-    whole, run = project.trained, tmp_path / "run"
-    for moment in (
-        "data/0*.npz",
-        "checkpoints/*/40",
-        "checkpoints/*/partial*",
-        "eval/val/.episodes*/*/[!.]*.csv",
-    ):
-        process = subprocess.Popen(project.command("train_wm", run))
-        while not list(run.glob(moment)):
-            assert process.poll() is None
-            time.sleep(0.005)
-        process.kill()
-        assert process.wait() == -signal.SIGKILL
+@EVERY_RUN
+def test_the_demo_replays_a_row(request, name, tmp_path):
+    project = request.getfixturevalue(name)
+    row = pd.read_csv(project.trained / "eval/val/episodes.csv").iloc[-1]
+    flags = (f"--episode={row['episode']}", f"--agent={row['agent']}", f"--out={tmp_path}/row.gif")
+    flags += tuple(f"--config.env.{x}={row[x]}" for x in ("task", "reward") if x in row)
+    lines = project.call("demo", project.trained, *flags).stdout.splitlines()
+    assert {f"outcome: {row['outcome']}", f"steps: {row['steps']}"} <= set(lines)
+
+
+def killed_at(project, run, moments):
+    for moment in moments:
+        with project.start("train_wm", run) as process:
+            while not list(run.glob(moment)):
+                assert process.poll() is None, process.communicate()
+                time.sleep(0.002)
+            process.kill()
+        assert process.returncode == -signal.SIGKILL
     assert "training" not in project.run("train_wm", run).stderr
-    assert final_checksums(run) == final_checksums(whole)
+    assert final_checksums(run) == final_checksums(project.trained)
     for name in ("eval/val/episodes.csv", "metrics.jsonl"):
-        assert (run / name).read_text() == (whole / name).read_text()
+        assert (run / name).read_text() == (project.trained / name).read_text()
 
 
-def test_a_finished_run_is_reused(project, tmp_path):
-    run = project.copy(tmp_path)
-    before, done = snapshot(run), project.run("train_wm", run)
+MOMENTS = (
+    "data/0*.npz",
+    "checkpoints/*/[0-9]*",
+    "checkpoints/*/partial*",
+    "eval/val/.ep*/*/[!.]*.csv",
+)
+
+
+def test_a_run_killed_again_and_again_ends_as_an_uninterrupted_one(toy, tmp_path):
+    killed_at(toy, tmp_path / "run", MOMENTS)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["drone", "push", "gym"])
+def test_so_does_each_robots(request, name, tmp_path):
+    killed_at(request.getfixturevalue(name), tmp_path / "run", MOMENTS)
+
+
+def test_a_finished_run_is_reused(toy, tmp_path):
+    run = toy.copy(tmp_path)
+    before, done = snapshot(run), toy.call("train_wm", run)
     assert "/4; " in done.stdout and str(run / "report.html") in done.stdout
     assert done.stderr == "" and snapshot(run) == before
 
 
-def test_other_training_settings_are_refused_by_name(project, tmp_path):
-    run = project.copy(tmp_path)
-    before = snapshot(run)
+def test_other_training_settings_are_refused_by_name(toy, tmp_path):
+    run = toy.copy(tmp_path)
+    before, other = snapshot(run), ("--config.seed=1", "--config.train.steps=7")
     for script in ("train_wm", "evaluate", "demo"):
-        message = project.run(
-            script, run, "--config.seed=1", "--config.train.steps=7", status=2
-        ).stderr
+        message = toy.call(script, run, *other, status=2).stderr
         assert "seed is 0, not 1" in message and "train.steps is 60, not 7" in message
     assert snapshot(run) == before
 
 
-def test_other_evaluation_settings_get_their_own_folder(project, tmp_path):
-    run = project.copy(tmp_path)
+def test_other_evaluation_settings_get_their_own_folder(toy, tmp_path):
+    run = toy.copy(tmp_path)
     before = snapshot(run)
-    project.run("evaluate", run, "--config.eval.episodes=5")
+    toy.call("evaluate", run, "--config.eval.episodes=5")
     assert before.items() <= snapshot(run).items()
     rows = pd.read_csv(run / "eval/val-eval.episodes=5/episodes.csv")
     first = pd.read_csv(run / "eval/val/episodes.csv")
     pd.testing.assert_frame_equal(rows[rows["episode"] < 4].reset_index(drop=True), first)
 
 
-@EVERY_SYSTEM
-def test_the_demo_replays_a_row(project, tmp_path):
-    row = pd.read_csv(project.trained / "eval/val/episodes.csv").iloc[-1]
-    flags = (f"--episode={row['episode']}", f"--agent={row['agent']}", f"--out={tmp_path}/row.gif")
-    lines = project.run("demo", project.trained, *flags).stdout.splitlines()
-    assert {f"outcome: {row['outcome']}", f"steps: {row['steps']}"} <= set(lines)
-
-
-def test_results_of_old_source_are_never_passed_off_as_new(drone, tmp_path, request):
-    run, edited = drone.copy(tmp_path), tmp_path / "source"
-    for package in {path.parent for path in request.config.rootpath.glob("*/__init__.py")}:
-        shutil.copytree(package, edited / package.name)
+def test_results_of_old_source_are_never_passed_off_as_new(toy, tmp_path):
+    run, edited = toy.copy(tmp_path), tmp_path / "source"
+    for package in provenance.PACKAGES:
+        shutil.copytree(provenance.ROOT / package, edited / package)
     with (edited / "planners/cem.py").open("a") as file:
         file.write("# Edited.\n")
-    message = drone.run("train_wm", run, root=edited, status=2).stderr
+    message = toy.run("train_wm", run, root=edited, status=2).stderr
     assert "--resume" in message and "--restart" in message
-    assert "evaluating latent" in drone.run("evaluate", run, root=edited).stderr
-    assert "training" not in drone.run("train_wm", run, "--resume", root=edited).stderr
+    assert "evaluating planner" in toy.run("evaluate", run, root=edited).stderr
+    assert "training" not in toy.run("train_wm", run, "--resume", root=edited).stderr
     manifest = json.loads((run / "config.json").read_text())
     assert manifest.pop("resumed_with")[0]["source_hash"] != manifest["source_hash"]
-    assert manifest == json.loads((drone.trained / "config.json").read_text())
+    assert manifest == json.loads((toy.trained / "config.json").read_text())
     assert "The source has changed" in (run / "report.html").read_text()
 
 
-def test_a_second_trainer_is_refused(drone, tmp_path):
-    with subprocess.Popen(drone.command("train_wm", tmp_path)) as first:
-        while not (tmp_path / "config.json").exists():
-            assert first.poll() is None
-            time.sleep(0.05)
+@pytest.mark.parametrize("library", ["gymnasium", "brax", "onnxruntime", "jax"])
+def test_results_of_an_older_library_are_played_afresh(toy, tmp_path, monkeypatch, library):
+    run = toy.copy(tmp_path)
+    assert "evaluating" not in toy.call("evaluate", run).stderr
+    monkeypatch.setitem(provenance.versions(), library, provenance.versions()[library] + ".1")
+    assert "evaluating planner" in toy.call("evaluate", run).stderr
+
+
+def test_a_second_trainer_is_refused(toy, tmp_path):
+    with filelock.FileLock(tmp_path / ".lock"):
+        assert "Another process" in toy.run("train_wm", tmp_path, status=2).stderr
+    shutil.copy(toy.trained / "config.json", tmp_path)
+    assert "has not finished" in toy.call("evaluate", tmp_path, status=2).stderr
+
+
+def test_a_trainer_holds_the_lock_until_it_ends(toy, tmp_path):
+    with toy.start("train_wm", tmp_path, "--config.train.steps=1e8") as first:
         try:
-            assert "Another process" in drone.run("train_wm", tmp_path, status=2).stderr
+            while not (tmp_path / "config.json").exists():
+                assert first.poll() is None
+                time.sleep(0.05)
+            assert "Another process" in toy.call("train_wm", tmp_path, status=2).stderr
         finally:
             first.kill()
-    assert "has not finished" in drone.run("evaluate", tmp_path, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "name", ["episodes.csv", "summary.json", "report.html", "results.csv", "figures/training.pdf"]
+)
+def test_out_never_replaces_a_file_of_the_users(toy, tmp_path, name):
+    (mine := tmp_path / name).parent.mkdir(exist_ok=True)
+    mine.write_text("mine")
+    assert str(mine) in toy.call("evaluate", toy.trained, f"--out={tmp_path}", status=2).stderr
+    assert mine.read_text() == "mine" and not (tmp_path / "outcomes.md").exists()
+
+
+def test_out_replaces_its_own_results_until_the_user_edits_one(toy, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    for count in (3, 5):
+        toy.call("evaluate", toy.trained, f"--out={tmp_path}", f"--config.eval.episodes={count}")
+        assert len(pd.read_csv(tmp_path / "episodes.csv")) == 2 * count
+    (tmp_path / "results.tex").write_text("mine")
+    assert "results.tex" in toy.call("evaluate", toy.trained, f"--out={tmp_path}", status=2).stderr
+    assert {(tmp_path / name).read_text() for name in ("notes.txt", "results.tex")} == {"mine"}
 
 
 @pytest.mark.parametrize(
@@ -160,17 +211,18 @@ def test_a_second_trainer_is_refused(drone, tmp_path):
         ("demo", "--episode=-1", "episode"),
     ],
 )
-def test_bad_input_is_refused_in_a_line_before_any_work(project, tmp_path, script, flag, cause):
-    message = project.run(script, tmp_path / "run", flag, status=2).stderr
+@pytest.mark.parametrize("name", ["drone", "push"])
+def test_bad_input_is_refused_in_a_line_before_any_work(
+    request, name, tmp_path, script, flag, cause
+):
+    message = request.getfixturevalue(name).call(script, tmp_path / "run", flag, status=2).stderr
     assert cause in message and len(message.splitlines()) <= 2
     assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("script", ["train_wm", "evaluate", "demo", "reproduce", "sweep"])
-def test_help_fits_a_screen_and_needs_no_jax(drone, tmp_path, script):
-    python, *arguments = drone.command(script, tmp_path, "--help")
-    done = subprocess.run(
-        [python, "-X", "importtime", *arguments], capture_output=True, text=True, check=True
-    )
+def test_help_fits_a_screen_and_needs_no_jax(script):
+    command = [sys.executable, "-X", "importtime", "-m", f"experiments.{script}", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--workdir" in done.stdout and len(done.stdout.splitlines()) < 30
     assert not re.search(r"\| +jax$", done.stderr, re.MULTILINE)

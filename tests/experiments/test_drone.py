@@ -1,5 +1,5 @@
 import collections
-import logging
+import json
 import re
 
 import chex
@@ -13,56 +13,51 @@ from PIL import Image
 from envs.drone import airframe, policies, scenes, sentences, task
 from envs.protocol import split_key
 from experiments import systems
-from experiments.harness import config, metrics, pipeline, runner
+from experiments.harness import config, metrics, runner
 from experiments.harness.errors import UserError
-from experiments.harness.run_folder import Run
 from experiments.harness.system import DemoRequest
 from experiments.systems.drone import agents, data, demo, scoring, training
 from experiments.systems.drone.cloning.training import expert_labels
-from experiments.systems.drone.diagnostics import Diagnostics
 
 KEY = split_key("val", 0)
 SCENE = "red box 2.0 1.0; blue cylinder 2.5 -0.8"
-SMALL = {
-    "data.flights": 128,
-    "train.steps": 1000,
-    "train.batch_size": 32,
-    "train.checkpoint_every": 1000,
-    "planner.samples": 64,
-}
 
 pytestmark = pytest.mark.xdist_group("drone")
 
 
 @pytest.fixture(scope="module")
-def small(drone, tmp_path_factory):
-    """A model trained for about half a minute: its run, config and parameters."""
-    run = Run(tmp_path_factory.mktemp("small"), drone.settings(**SMALL))
-    run.record("cpu")
-    return run, config.nest(run.settings), pipeline.fit(systems.load("drone"), run)
+def small(drone):
+    """The folder, config and parameters of the shared run."""
+    return drone.trained, *drone.load()[1:]
 
 
-def actions(env, agent):
-    return [ticks.decision.action for _, ticks in runner.record(env, agent, KEY, range(4), slots=4)]
+@pytest.fixture
+def actions(on_host):
+    """Gives the actions of four flights."""
+    return lambda env, agent: [
+        ticks.decision.action for _, ticks in runner.record(on_host(env), agent, KEY, range(4), 4)
+    ]
 
 
-def test_a_small_model_learns_to_see_predict_and_fly(small):
-    run, cfg, params = small
-    losses = [row["loss"] for row in metrics.read(run.folder) if row["stage"] == "world_model"]
+def test_a_small_model_learns_to_see_predict_and_fly(small, on_host):
+    folder, cfg, params = small
+    losses = [row["loss"] for row in metrics.read(folder) if row["stage"] == "world_model"]
     assert losses[-1] < 0.25 * losses[0]
-    diagnostics = Diagnostics(training.world_model(cfg), params["world_model"], KEY)
-    assert diagnostics.perception().query("distance_m < 1")["error_m"].median() < 0.15
-    probe = diagnostics.direction_probe().groupby("direction").mean()
-    np.testing.assert_allclose(probe["predicted_m"] / probe["true_m"], 1, atol=0.2)
-    for name in ("integrator", "latent", "oracle", "expert"):
+    summary = json.loads((folder / "eval/val/summary.json").read_text())
+    assert summary["perception"][0]["median error, in view (m)"] < 0.15  # Within 1 m.
+    ratios = [row["predicted / true"] for row in summary["direction_probe"]]
+    np.testing.assert_allclose(ratios, [1, 1, 1, 1], atol=0.2)
+    flown = pd.read_csv(folder / "eval/val/episodes.csv").groupby("agent")["success"].sum()
+    assert flown["latent"] >= 17 and flown["integrator"] >= 17
+    for name in ("oracle", "expert"):
         played = runner.play(
-            task.DroneEnv(), agents.make(name, cfg, params), KEY, range(20), slots=4
+            on_host(task.DroneEnv()), agents.make(name, cfg, params), KEY, range(20), slots=4
         )
         assert sum(episode.row["success"] for episode in played) >= 17, name
 
 
 @pytest.mark.parametrize("name", ["integrator", "latent"])
-def test_the_sentence_reaches_the_motors_only_through_the_selected_colour(small, name):
+def test_the_sentence_reaches_the_motors_only_through_the_selected_colour(small, actions, name):
     _, cfg, params = small
     scene = demo.parse_scene(SCENE)
 
@@ -82,24 +77,34 @@ def test_the_sentence_reaches_the_motors_only_through_the_selected_colour(small,
     chex.assert_trees_all_equal(red, flown("go to the blue box", params | {"selector": swapped}))
 
 
-class Lying(task.DroneEnv):
-    def truth(self, state):
-        return jax.tree.map(lambda leaf: 1 - leaf, super().truth(state))
+class Relabelled(task.DroneEnv):
+    """Once a flight has begun, the other pillar becomes its true target. The sentence stays."""
+
+    def reset(self, state, chosen, episodes, key):
+        state = super().reset(state, chosen, episodes, key)
+        target = jnp.where(chosen, 1 - state.mission.target, state.mission.target)
+        return state.replace(mission=state.mission.replace(target=target))
 
 
 @pytest.mark.parametrize(
     ("name", "reads_truth"), [("integrator", False), ("latent", False), ("oracle", True)]
 )
-def test_corrupting_ground_truth_changes_no_learned_agents_action(small, name, reads_truth):
+def test_corrupting_ground_truth_changes_no_learned_agents_action(
+    small, actions, name, reads_truth
+):
+    """The state itself is corrupted, so a leak through `observe` would show too."""
     agent = agents.make(name, *small[1:])
-    honest, lied_to = (np.concatenate(actions(env, agent)) for env in (task.DroneEnv(), Lying()))
+    honest, lied_to = (
+        np.stack([flight[:10] for flight in actions(env, agent)])
+        for env in (task.DroneEnv(), Relabelled())
+    )
     assert np.array_equal(honest, lied_to) != reads_truth
 
 
-def test_an_agent_with_no_finite_plan_hovers_and_the_row_counts_it(small):
+def test_an_agent_with_no_finite_plan_hovers_and_the_row_counts_it(small, on_host):
     agent = agents.make("oracle", *small[1:])
     agent = agent.replace(reach=agent.reach.replace(terminal_weight=float("nan")))
-    ((row, ticks),) = runner.record(task.DroneEnv(), agent, KEY, [0], slots=4)
+    ((row, ticks),) = runner.record(on_host(task.DroneEnv()), agent, KEY, [0], slots=4)
     assert (row["outcome"], row["planner_failures"]) == ("timeout", 150)
     assert not ticks.decision.action.any()
 
@@ -126,19 +131,13 @@ def test_diverged_flights_never_enter_the_data(monkeypatch):
     assert np.abs(moved - commanded).max() < 0.3  # No stretch spans two flights.
 
 
-def test_each_jitted_function_compiles_once(drone, tmp_path, caplog):
-    jax.clear_caches()
-    run = Run(
-        tmp_path, drone.settings(**{"data.flights": 300, "eval.episodes": 9, "eval.batch_size": 4})
-    )
-    with jax.log_compiles(), caplog.at_level(logging.WARNING):
-        pipeline.train(systems.load("drone"), run)
-    compiled = collections.Counter(re.findall(r"Compiling jit\((\w+)\)", caplog.text))
-    stages, pilots = 2, 3  # The pilots are the explorer, `latent` and `expert`.
+def test_each_jitted_function_compiles_once(drone, small):
+    compiled = collections.Counter(re.findall(r"Compiling jit\((\w+)\)", drone.log.read_text()))
+    stages, pilots = 2, 3  # The pilots are the explorer, `latent` and `integrator`.
     expected = {
         "_initial_state": stages,
         "_train_step": stages,
-        "_empty_slots": pilots,
+        "_empty_slots": pilots - 1,  # The last two have the same memory.
         "_whole_ticks": pilots,
     }
     expected |= dict.fromkeys(["_look", "_hold", "view", "_imagined_paths", "hover_points"], 1)
@@ -161,15 +160,14 @@ def test_pair_columns_worked_by_hand():
 
 
 def test_the_demo_flies_to_the_named_pillar(drone, small, tmp_path):
-    flags = [f"--config.{name}={value}" for name, value in SMALL.items()]
     say, gif = "--say=Could you PLEASE go to the red one? $ $", tmp_path / "new" / "flight.gif"
-    lines = drone.run(
-        "demo", small[0].folder, *flags, say, f"--scene={SCENE}", f"--out={gif}"
+    lines = drone.call(
+        "demo", small[0], say, f"--scene={SCENE}", f"--out={gif}"
     ).stdout.splitlines()
     assert {"target: red box", "outcome: success"} <= set(lines)
     assert Image.open(gif).n_frames > 30
-    refused = drone.run("demo", small[0].folder, *flags, "--say=not the red box", status=2)
-    assert "negation" in refused.stderr and not (small[0].folder / "demo.gif").exists()
+    refused = drone.call("demo", small[0], "--say=not the red box", status=2)
+    assert "negation" in refused.stderr and not (small[0] / "demo.gif").exists()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 import collections
 import dataclasses
-import logging
 import re
 
 import chex
@@ -13,30 +12,21 @@ import pytest
 from envs.protocol import split_key
 from envs.push import camera, objects, scenes, simulator, task
 from experiments import systems
-from experiments.harness import config, pipeline, runner
-from experiments.harness.run_folder import Run
+from experiments.harness import config, datasets, runner
 from experiments.systems.push import agents, data, tasks
 from experiments.systems.push.diagnostics import Diagnostics
 from experiments.systems.push.models import Models
 from planners import shooting
 
 KEY = split_key("val", 0)
-SMALL = {
-    "data.episodes": 200,
-    "train.steps": 800,
-    "train.batch_size": 96,
-    "train.checkpoint_every": 1000,
-    "planner.samples": 256,
-}
 
 pytestmark = pytest.mark.xdist_group("push")
 
 
 @pytest.fixture(scope="module")
-def small(push, tmp_path_factory):
-    """The config and parameters of models trained for about half a minute."""
-    run = Run(tmp_path_factory.mktemp("small"), push.settings(**SMALL))
-    return config.nest(run.settings), pipeline.fit(systems.load("push"), run)
+def small(push):
+    """The config and parameters of the shared run, beside five objects."""
+    return push.load(**{"env.task": "crossing", "env.objects": 5})[1:]
 
 
 @jax.jit
@@ -61,7 +51,7 @@ def test_small_models_learn_to_predict_and_to_push(small):
     assert errors["f"][1] < 0.25 * errors["nothing moves"][1]
     env = dataclasses.replace(tasks.environment(cfg, "clearing"), objects=(2,))
     for name in ("cavin", "cvae_mpc", "sectar", "guided_mpc", "random"):
-        played = runner.play(env, agents.make(name, cfg, params), KEY, range(8), slots=4)
+        played = runner.play(env, agents.make(name, cfg, params), KEY, range(8), slots=1)
         successes = sum(episode.row["success"] for episode in played)
         assert successes < 3 if name == "random" else successes >= 7, name
 
@@ -109,21 +99,26 @@ def test_with_no_finite_plan_the_arm_moves_nothing_and_the_row_counts_it(small):
     broken = params | {"dynamics": jax.tree.map(lambda leaf: leaf * np.nan, params["dynamics"])}
     for name in ("cavin", "guided_mpc"):
         ((row, ticks),) = runner.record(
-            tasks.environment(cfg), agents.make(name, cfg, broken), KEY, [0], slots=4
+            tasks.environment(cfg), agents.make(name, cfg, broken), KEY, [0], slots=1
         )
         assert (row["outcome"], row["planner_failures"]) == ("timeout", 20)
         assert not ticks.after.pushed.any()
 
 
-def test_corrupting_ground_truth_changes_no_action(small, monkeypatch):
+def test_the_world_reaches_the_agent_only_through_the_camera(small, monkeypatch):
+    """The objects are moved under a frozen picture, so a leak through `observe` would show too."""
     env, agent = tasks.environment(small[0]), agents.make("cavin", *small)
-    ((_, honest),) = runner.record(env, agent, KEY, [0], slots=4)
-    truth = task.PushEnv.truth
-    monkeypatch.setattr(
-        task.PushEnv, "truth", lambda *args: jax.tree.map(np.zeros_like, truth(*args))
-    )
-    ((_, lied_to),) = runner.record(env, agent, KEY, [0], slots=4)
-    np.testing.assert_array_equal(honest.decision.action, lied_to.decision.action)
+    state = env.reset(env.init(1), np.ones(1, bool), np.zeros(1, int), KEY)
+
+    def action():
+        return act(agent, jax.tree.map(lambda leaf: leaf[0], env.observe(state)))[1].action
+
+    honest, picture = action(), env.observe(state).clouds
+    other, *_ = env.draw(KEY, 1)
+    state.simulator.load({0: other})
+    assert not np.array_equal(action(), honest)
+    monkeypatch.setattr(task, "_photograph", lambda *arguments: picture)
+    np.testing.assert_array_equal(action(), honest)
 
 
 def test_diverged_episodes_and_held_out_kinds_never_enter_the_data(monkeypatch, tmp_path):
@@ -140,36 +135,26 @@ def test_diverged_episodes_and_held_out_kinds_never_enter_the_data(monkeypatch, 
     assert set(rows["kind"].ravel()) <= {0, *objects.others("seen")}
 
 
-def test_each_jitted_function_compiles_once_for_all_tasks_and_rewards(push, tmp_path, caplog):
-    jax.clear_caches()
-    overrides = {
-        "env.task": "clearing,crossing",
-        "env.reward": "dense,sparse",
-        "eval.agents": "cavin",
-    }
-    jax.config.update("jax_log_compiles", True)  # For every thread: the arm plans in another.
-    try:
-        with caplog.at_level(logging.WARNING):
-            pipeline.train(systems.load("push"), Run(tmp_path, push.settings(**overrides)))
-    finally:
-        jax.config.update("jax_log_compiles", False)
-    compiled = collections.Counter(re.findall(r"Compiling jit\((\w+)\)", caplog.text))
+def test_each_jitted_function_compiles_once_for_all_tasks_and_rewards(push, small):
+    compiled = collections.Counter(re.findall(r"Compiling jit\((\w+)\)", push.log.read_text()))
     expected = {"_train_step": 5, "_refill_and_decide": 2}  # The stages; the explorer and `cavin`.
     expected |= dict.fromkeys(["_photograph", "_side_view", "_roll_out", "_imagine"], 1)
     assert {name: compiled[name] for name in expected} == expected
-    rows = pd.read_csv(tmp_path / "eval/val/episodes.csv")
+    rows = pd.read_csv(push.trained / "eval/val/episodes.csv")
     assert rows.groupby(["task", "reward", "objects"]).size().tolist() == [4, 4, 4, 4]
 
 
-def test_the_published_cascade_trains_and_plans(push, tmp_path):
-    overrides = {
-        "data.episodes": 8,
-        "train.steps": 20,
-        "train.batch_size": 8,
-        "planner.samples": 32,
-    }
-    run = Run(tmp_path, config.load("push_paper", overrides, systems.schema).settings)
-    cfg, params = config.nest(run.settings), pipeline.fit(systems.load("push"), run)
+def test_the_published_cascade_has_a_loss_and_plans(released):
+    """With initialised parameters. The quick table trains it."""
+    cfg = config.nest(config.load("push_paper", {"planner.samples": 32}, systems.schema).settings)
+    stages, rows = systems.load("push").stages(cfg)[:3], datasets.read(released("push") / "data")
+    shapes = {stage.name: jax.eval_shape(stage.init, KEY) for stage in stages}
+    rng = np.random.default_rng(0)
+    params = jax.tree.map(lambda leaf: rng.normal(0, 0.05, leaf.shape).astype(leaf.dtype), shapes)
+    loss, _ = jax.eval_shape(
+        stages[2].loss, params["cascade"], stages[2].prepare(rows, params), KEY
+    )
+    assert loss.shape == ()
     scene, layout, _ = tasks.environment(cfg).draw(KEY, 0)
     plan, decision = act(agents.make("cavin", cfg, params), observed(scene, layout))
     assert plan.codes.style.shape == (10, 16) and not plan.codes.anchor.any()
@@ -180,18 +165,19 @@ def test_a_users_layout_is_played_or_refused(push, tmp_path):
     own = (
         "--config.env.layouts.crossing=Region 2:234, 3:4; GOAL 3:4; target 2:2; others 1:2345 4:234"
     )
-    push.run(
-        "evaluate",
-        push.trained,
-        own,
-        "--config.env.objects=2",
-        "--config.eval.agents=random",
-        f"--out={tmp_path}",
-    )
-    assert set(pd.read_csv(tmp_path / "episodes.csv")["objects"]) == {2}
+    drawn = {"env.task": "crossing", "env.layouts.crossing": own.partition("=")[2]}
+    _, cfg, params = push.load(**drawn)
+    played = runner.record(tasks.environment(cfg), agents.make("random", cfg, params), KEY, [0], 1)
+    start = played[0][1].before.scene.xy[0, 0]
+    np.testing.assert_allclose(start, [0.295 + 2 * 0.15, -0.485 + 2 * 0.15], atol=0.075)
     for flag, reason in (
         (own.replace("4:234", "5:2"), "off the table"),
         (own.replace("1:2345 4:234", "1:2"), "no room"),
     ):
-        assert reason in push.run("train_wm", tmp_path / "run", flag, status=2).stderr
+        assert (
+            reason
+            in push.call(
+                "train_wm", tmp_path / "run", flag, "--config.env.objects=5", status=2
+            ).stderr
+        )
     assert not (tmp_path / "run/config.json").exists()

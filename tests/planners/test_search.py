@@ -99,3 +99,15 @@ def test_one_hopeful_particle_cannot_carry_a_plan():
         for caution in (0.0, 0.5)
     )
     assert (bold, cautious) == (1, 0)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(("plan", "settings"), PLANNERS)
+def test_it_plans_in_either_precision_when_float64_is_enabled(plan, settings, dtype):
+    with jax.enable_x64(True):
+        start = cem.State(warm_start=jnp.zeros((3, 2), dtype))
+        state, info = jax.jit(plan, static_argnums=1)(
+            settings, distance_to(np.full(2, 0.3)), start, KEY
+        )
+        assert state.warm_start.dtype == dtype
+        np.testing.assert_allclose(info.actions, 0.3, atol=0.05)

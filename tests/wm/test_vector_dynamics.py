@@ -80,3 +80,12 @@ def test_it_learns_a_mean_its_noise_and_an_ending_and_is_unsure_far_from_the_dat
     assert model.predict([-0.5, 0], [4.0]).std[0] > 3 * near.std[0, 0]
     with pytest.raises(ValueError, match="states of 2 numbers"):
         model.predict([0], [0])
+
+
+@given(st.floats(-1e7, 1e7), st.integers(2, 3000), st.sampled_from([np.float32, np.float64]))
+def test_a_constant_column_is_ignored_and_a_small_motion_far_from_zero_is_not(value, rows, dtype):
+    constant = np.full((rows, 2), value, dtype)
+    scales = scales_of(constant, constant)
+    assert not scales["feature_gain"].any() and not scales["target_std"].any()
+    moving = value + 1e-3 * np.sin(np.arange(rows))[:, None]
+    assert scales_of(moving, moving)["feature_gain"] == pytest.approx(1 / moving.std(), rel=1e-3)

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from experiments.harness import outputs
 from experiments.inputs import log_files, logs
 from experiments.inputs.log_cells import LogError
 
@@ -403,3 +404,21 @@ def test_what_a_command_wrote_is_not_a_log(tmp_path):
         (tmp_path / name).write_text(json.dumps({"robot": "cart"}))
     for pattern in (tmp_path, tmp_path / "**/*"):
         assert log_files.find(str(pattern)) == [tmp_path / name for name in logs_of_the_user]
+
+
+def test_a_log_beside_results_is_read_whatever_its_name(tmp_path):
+    (tmp_path / "episodes.csv").touch()
+    with outputs.Folder(tmp_path).replacing() as folder:
+        (folder / "predictions.csv").touch()
+        (folder / "summary.json").write_text(json.dumps({"source_hash": "0"}))
+    assert log_files.find(str(tmp_path)) == [tmp_path / "episodes.csv"]
+
+
+@pytest.mark.parametrize("inner", ["episode", "done"])
+def test_episodes_within_a_trial_are_told_apart(tmp_path, inner):
+    row = np.arange(120)
+    log = pd.DataFrame({"trial": row // 40, "x": np.sin(row % 10 / 5) + row // 10, "u": row % 3})
+    log[inner] = row // 10 % 4 if inner == "episode" else row % 10 == 9
+    log.to_csv(tmp_path / "log.csv", index=False)
+    read = logs.read(str(tmp_path / "log.csv"), logs.Columns(("x",), ("u",)))
+    assert np.bincount(read.episode).tolist() == [9] * 12

@@ -1,18 +1,11 @@
-import subprocess
-import sys
-
 import pytest
 
 
-@pytest.fixture
-def table_file(tmp_path):
-    """Writes a table config, and returns its path."""
-
-    def write(*tables, **fields):
-        path = tmp_path / "mine.py"
+def _writer(path):
+    def write(**fields):
         path.write_text(
-            "from ml_collections import ConfigDict\n"
-            f"def get_config():\n    return ConfigDict({ {'tables': list(tables), **fields}!r})\n"
+            f"from ml_collections import ConfigDict\n"
+            f"def get_config():\n    return ConfigDict({fields!r})\n"
         )
         return str(path)
 
@@ -20,14 +13,12 @@ def table_file(tmp_path):
 
 
 @pytest.fixture
-def reproduce(request):
-    """Starts the script as a user would."""
+def table_file(tmp_path):
+    """Writes a table config, and returns its path."""
+    return lambda *tables, **fields: _writer(tmp_path / "mine.py")(tables=list(tables), **fields)
 
-    def start(config, workdir, *flags):
-        script = request.config.rootpath / "experiments/reproduce.py"
-        command = [sys.executable, script, f"--config={config}", f"--workdir={workdir}", *flags]
-        return subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        )
 
-    return start
+@pytest.fixture
+def sweep_file(tmp_path):
+    """Writes a sweep config, and returns the flag that names it."""
+    return lambda base, **grid: f"--config={_writer(tmp_path / 'mine.py')(base=base, grid=grid)}"

@@ -9,7 +9,9 @@ from experiments.harness.studies import publish, spec
 from experiments.harness.studies.results import Results
 
 
-@pytest.mark.parametrize("robot", ["drone", "push", "wind", "relations"])
+@pytest.mark.parametrize(
+    "robot", ["drone", "floor", "push", "push_paper", "wind", "relations", "outside"]
+)
 def test_the_published_tables_are_rebuilt_from_their_rows(request, tmp_path, robot):
     docs = request.config.rootpath / "docs"
     study = spec.load(f"tables/{robot}", {}, systems.schema)

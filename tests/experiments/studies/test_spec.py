@@ -25,7 +25,7 @@ def test_seeds_share_the_episodes_evenly_and_split_no_pair(episodes, seeds):
 
 
 def test_cells_with_equal_training_share_a_run_and_equal_cells_a_job():
-    work = jobs.jobs_of(load("tables/push"), Path(), systems.load, "cpu")
+    work = jobs.jobs_of(load("tables/push"), Path(), systems.load, "cpu", 64)
     assert len({job.run.folder for job in work}) == 3 + 1  # Our seeds, and the published recipe.
     # Our recipe: 6 cells, 4 more object counts, and 2 more sample counts on 3 tasks.
     assert len(work) == 3 * 5 * (6 + 4 + 6) + 4 * 6

@@ -1,9 +1,14 @@
 """Tables from rows that are written by hand."""
 
+import numpy as np
 import pandas as pd
 import pytest
+import scipy
+from hypothesis import given
+from hypothesis import strategies as st
 
 from experiments import systems
+from experiments.harness import episodes, statistics
 from experiments.harness.studies import spec
 from experiments.harness.studies.results import Results
 from experiments.harness.studies.tabulation import Tabulation
@@ -14,7 +19,13 @@ def tabulated(path, successes, **columns):
     (table,) = spec.load(path, {}, systems.schema).tables
     rows = [
         line.cell.key
-        | {"seed": seed, "episode": number, "success": int(flags[number])}
+        | {
+            "seed": seed,
+            "episode": number,
+            "outcome": "",
+            "steps": 1,
+            "success": int(flags[number]),
+        }
         | {name: int(flags[number]) if value is None else value for name, value in columns.items()}
         for line, flags in zip(table.lines, successes, strict=True)
         for seed, numbers in line.cell.deal().items()
@@ -88,3 +99,56 @@ def test_published_values_follow_labels_that_are_columns_or_not_shown(table_file
     (row,) = views.grid(views.successes()).rows
     assert (row["Paper: rate, cavin"], row["Paper: rate, mpc"]) == (93.3, "10.0; 11.0")
     assert (row["mpc (label)"], row["mpc"].count) == ("a clashing label", 0)
+
+
+def test_returns_are_judged_with_the_seed_as_the_unit(table_file):
+    means = {"planner": [-168.0, -634.0, -300.0], "random": [-900.0, -1300.0, -1100.0]}
+    path = table_file({"name": "t", "cells": [{"config": "gym"}]}, seeds=3, eval={"episodes": 60})
+    (table,) = spec.load(path, {}, systems.schema).tables
+    rows = [
+        line.cell.key
+        | {"seed": seed, "episode": number, "success": None, "outcome": "truncated", "steps": 9}
+        | {"return": means[line.cell.agent][seed] + (-1) ** number}
+        for line in table.lines
+        for seed, numbers in line.cell.deal().items()
+        for number in numbers
+    ]
+    views = Tabulation(table, Results(pd.DataFrame(rows), [], {}), systems.load, "Paper")
+    (_, score), _ = views.successes()
+    expected = scipy.stats.ttest_1samp(means["planner"], 0).confidence_interval()
+    assert (score.low, score.high) == pytest.approx(expected) and "(3 seeds; " in str(score)
+    assert [views.seeds().rows[0][f"seed {seed}"] for seed in range(3)] == means["planner"]
+    (test,) = views.tests().rows
+    assert test["paired p"] == pytest.approx(scipy.stats.ttest_rel(*means.values()).pvalue)
+
+
+@given(st.lists(st.tuples(st.floats(-9, 9), st.integers(0, 19)), min_size=1, max_size=8))
+def test_a_crash_never_raises_a_mean_or_a_rank(played):
+    """Each episode earns at a steady rate, and crashes at that step of 20, or never if at 0."""
+    rates, crash = np.array(played).T
+    whole = pd.DataFrame(
+        {"success": None, "outcome": "truncated", "steps": 20, "return": 20 * rates}
+    )
+    crashed = whole.copy()
+    crashed.loc[crash > 0, "outcome"] = "sim_error"
+    crashed["steps"] = np.where(crash > 0, crash + 1, 20)
+    crashed["return"] = np.where(crash > 0, crash, 20) * rates
+    settled = episodes.settled(crashed)
+    assert not statistics.mean_return(settled).mean > whole["return"].mean() + 1e-5
+    assert statistics.rank(settled, "return") >= statistics.rank(whole, "return")
+    assert statistics.rank(settled.assign(success=0), "success") >= statistics.rank(
+        whole.assign(success=0), "success"
+    )
+    pd.testing.assert_frame_equal(episodes.settled(settled), settled)
+
+
+def test_pooling_counts_a_scene_once_although_each_reward_plays_it(table_file):
+    overrides = {"eval.agents": "cavin,mpc", "env.task": "crossing", "env.reward": "dense,sparse"}
+    table = {"name": "t", "cells": [{"config": "push", "overrides": overrides}]}
+    path = table_file(
+        table | {"across": "agent", "against": {"agent": "cavin"}}, eval={"episodes": 4}
+    )
+    views = tabulated(path, ["1111", "0010", "1110", "0001"], first_moved=0, **{"return": 0.0})
+    cavin, mpc = views.pooled().rows
+    assert (cavin["successes"], mpc["successes"]) == ("7/8", "2/8")
+    assert (mpc["scenes won"], mpc["lost"], mpc["paired p"]) == (0, 3, pytest.approx(2 / 2**3))

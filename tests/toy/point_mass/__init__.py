@@ -1,0 +1,1 @@
+"""A point mass that must reach the origin. It tests the harness, and compiles in no time."""
