@@ -111,7 +111,7 @@ def test_every_agent_plays_whole_repeatable_episodes(opened, push, name, agent_n
     np.testing.assert_equal(runner.record(env, agent, KEY, [2], slots)[0][0], played[2][0])
 
 
-@pytest.mark.parametrize("name", map(case, GROUPS))
+@pytest.mark.parametrize("name", [case(name) for name in GROUPS])
 def test_jit_cannot_take_one_agent_for_another(released, name):
     run = api.load(released(name))
     agents = (run.system.agent(each, run.config, run.params) for each in agents_of(name))

@@ -42,6 +42,8 @@ PILLARS = queries.Pillars(
     offset=np.array([[5.3, 2.2], [4.0, 0.6], [4.8, -0.7], [5.9, -2.3]]),
 )
 
+pytestmark = pytest.mark.xdist_group("relations")
+
 
 @pytest.fixture(scope="module")
 def encoder():

@@ -57,7 +57,10 @@ def test_64_settings_compile_once_and_a_cell_agrees_with_evaluate(
     point = dict(zip(swept, (0.3, 0.1, 0.2), strict=True))
     fixed = (f"--config.{name}={value}" for name, value in point.items())
     toy.call("evaluate", run, *PLANNER, *fixed, f"--out={tmp_path}/alone")
-    cell, alone = rows[(rows[swept] == point.values()).all(axis=1)], outcomes(tmp_path / "alone")
+    cell, alone = (
+        rows[(rows[swept] == list(point.values())).all(axis=1)],
+        outcomes(tmp_path / "alone"),
+    )
     pd.testing.assert_frame_equal(cell[alone.columns].reset_index(drop=True), alone)
     assert "and 0 episodes to play" in scripts.call("sweep", config, *flags).stdout
 
