@@ -2,30 +2,32 @@
 
 from ml_collections import ConfigDict
 
+from configs import drone
+from configs._fields import SHARED, Field, changed, config_of
+
+FIELDS = changed(
+    SHARED | drone.FLIGHT,
+    {
+        "system": "drone.cloning",
+        "data.flights": 200,
+        "data.expert_share": 1.0,
+        "data.exploration": "smooth",
+        "train.steps": 6500,  # 20 epochs.
+        "train.batch_size": 32,
+        "train.optimiser": "adam",
+        "train.learning_rate": 0.001,
+        "eval.batch_size": 25,
+        "eval.agents": "cloning,cloning_stop_rule",
+    },
+) | {
+    "data.scenes": Field(100, 1, 10**6),
+    "model.bins": Field(0, 0, 4096),
+    "model.chunk": Field(1, 1, 64),
+    "model.position_labels": Field(False),
+    "model.selected": Field(False),
+    "train.threshold_episodes": Field(50, 1, 10**5),
+}
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "system": "drone.cloning",
-            "seed": 0,
-            "data": {"flights": 200, "scenes": 100, "expert_share": 1.0, "exploration": "smooth"},
-            "model": {"bins": 0, "chunk": 1, "position_labels": False, "selected": False},
-            "train": {
-                "steps": 6500,  # 20 epochs.
-                "batch_size": 32,
-                "optimiser": "adam",
-                "learning_rate": 0.001,
-                "selector_steps": 300,
-                "threshold_episodes": 50,
-                "checkpoint_every": 1000,
-            },
-            "planner": {"filter_gain": 0.3, "stop_radius_m": 0.12, "stop_speed_m_s": 0.08},
-            "eval": {
-                "split": "val",
-                "seed": 0,
-                "episodes": 200,
-                "batch_size": 25,
-                "agents": "cloning,cloning_stop_rule",
-            },
-        }
-    )
+    return config_of(FIELDS)

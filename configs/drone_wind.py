@@ -3,16 +3,31 @@
 from ml_collections import ConfigDict
 
 from configs import drone
+from configs._fields import Field, changed, config_of
+
+FIELDS = changed(
+    drone.FIELDS,
+    {
+        "system": "drone.wind",
+        "data.flights": 1024,
+        # Here the image's latent serves perception alone, and the ensemble predicts the motion.
+        "train.unroll": 1,
+        "train.displacement_weight": 0.0,
+        "eval.agents": "latent,observer,integrator,expert",
+    },
+) | {
+    "data.wind_max": Field(1.4, 0, 10),
+    "model.members": Field(3, 1, 64),
+    "model.member_width": Field(48, 1, 1024),
+    "model.history": Field(5, 1, 64),
+    "train.dynamics_steps": Field(4000, 1, 10**9),
+    "env.wind_min": Field(0.0, 0, 10),
+    "env.wind_max": Field(1.4, 0, 10),
+    "planner.observer_gain": Field(0.4, 0, 1),
+    "planner.observer_lag_s": Field(0.43, 0.01),
+}
+del FIELDS["data.expert_share"], FIELDS["data.exploration"]
 
 
 def get_config() -> ConfigDict:
-    config = drone.get_config()
-    config.system = "drone.wind"
-    config.data = ConfigDict({"flights": 1024, "scenes": 0, "wind_max": 1.4})
-    config.model.update(members=3, member_width=48, history=5)
-    # Here the image's latent serves perception alone, and the ensemble predicts the motion.
-    config.train.update(unroll=1, displacement_weight=0.0, dynamics_steps=4000)
-    config.env = ConfigDict({"wind_min": 0.0, "wind_max": 1.4})
-    config.planner.update(observer_gain=0.4, observer_lag_s=0.43)
-    config.eval.agents = "latent,observer,integrator,expert"
-    return config
+    return config_of(FIELDS)

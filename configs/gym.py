@@ -2,58 +2,55 @@
 
 from ml_collections import ConfigDict
 
+from configs._fields import OWN_MODEL, SEARCH, SHARED, Field, changed, config_of
+
+PLANNER = changed(
+    SEARCH,
+    {
+        "planner.precision": "float32",
+        "planner.horizon": 25,
+        "planner.initial_std": 0.5,
+        "planner.noise_exponent": 2.0,
+        "planner.elite_reuse": 0.3,
+        "planner.temperature": 0.1,
+    },
+) | {
+    "planner.discount": Field(1.0, 0, 1),
+    "planner.caution": Field(0.5),
+    "planner.doubt_weight": Field(1.0),
+    "planner.correction_weight": Field(0.1),
+}
+MODEL = OWN_MODEL | {
+    "model.members": Field(5, 1, 256),
+    "model.width": Field(64, 1, 4096),
+    "model.depth": Field(2, 1, 16),
+    "train.weight_decay": Field(0.02),
+    "train.outlier_deviations": Field(1000.0, 0.01),
+}
+FIELDS = changed(
+    SHARED | MODEL | PLANNER,
+    {
+        "system": "generic",
+        "train.steps": 7500,
+        "eval.episodes": 20,
+        "eval.batch_size": 20,
+        "eval.agents": "planner,random",
+    },
+) | {
+    "data.library": Field("gymnasium", choices=("gymnasium", "brax")),
+    "data.env_id": Field("Pendulum-v1"),
+    "data.env_options": Field("", optional=True),
+    "data.reward": Field("", choices=("",), own=True, optional=True),
+    "data.time_limit": Field(0, 0, 100_000),
+    "data.steps": Field(3000, 2, 10**7),
+    "data.rounds": Field(15, 1, 10_000),
+    # The planner that collects.
+    **{f"data.{name}": field._replace(optional=False) for name, field in PLANNER.items()},
+    "train.guide_horizon": Field(40, 0, 1000),
+    "eval.instances": Field(1, 1, 1024, optional=True),
+    "eval.use_success": Field(True, optional=True),
+}
+
 
 def get_config() -> ConfigDict:
-    planner = {
-        "name": "cem",
-        "cost": "default",
-        "precision": "float32",
-        "samples": 64,
-        "horizon": 25,
-        "rounds": 4,
-        "elites": 8,
-        "initial_std": 0.5,
-        "min_std": 0.001,
-        "noise_exponent": 2.0,
-        "elite_reuse": 0.3,
-        "temperature": 0.1,
-        "discount": 1.0,
-        "caution": 0.5,
-        "doubt_weight": 1.0,
-        "correction_weight": 0.1,
-    }
-    return ConfigDict(
-        {
-            "system": "generic",
-            "seed": 0,
-            "data": {
-                "library": "gymnasium",
-                "env_id": "Pendulum-v1",
-                "env_options": "",
-                "time_limit": 0,
-                "steps": 3000,
-                "rounds": 15,
-                "planner": dict(planner),  # The one that collects.
-            },
-            "model": {"members": 5, "width": 64, "depth": 2},
-            "train": {
-                "steps": 7500,
-                "batch_size": 128,
-                "learning_rate": 0.01,
-                "weight_decay": 0.02,
-                "outlier_deviations": 1000.0,
-                "guide_horizon": 40,
-                "checkpoint_every": 1000,
-            },
-            "planner": dict(planner),
-            "eval": {
-                "split": "val",
-                "seed": 0,
-                "episodes": 20,
-                "batch_size": 20,
-                "instances": 1,
-                "use_success": True,
-                "agents": "planner,random",
-            },
-        }
-    )
+    return config_of(FIELDS)

@@ -3,46 +3,29 @@
 from ml_collections import ConfigDict
 
 from configs import gym
+from configs._fields import SHARED, Field, changed, config_of
+
+COLUMN_LISTS = ("state", "action", "angles", "frame", "points", "vectors", "headings")
+FIELDS = changed(
+    SHARED | gym.MODEL | gym.PLANNER,
+    {
+        "system": "generic.logs",
+        "model.members": 20,
+        "train.steps": 3000,
+        "train.weight_decay": 0.1,
+        "train.outlier_deviations": 1.0,
+        "eval.episodes": 1,
+        "eval.agents": "planner",
+    },
+) | {
+    **{f"data.{name}": Field("") for name in ("path", "episode", "step", *COLUMN_LISTS)},
+    "data.folds": Field(5, 2, 256),
+    "data.skip_checks": Field("", optional=True),
+    "eval.path": Field(""),
+    "eval.skip_checks": Field("", optional=True),
+    "eval.horizon": Field(10, 1, 1000),
+}
 
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "system": "generic.logs",
-            "seed": 0,
-            "data": {
-                "path": "",
-                "state": "",
-                "action": "",
-                "episode": "",
-                "step": "",
-                "angles": "",
-                "frame": "",
-                "points": "",
-                "vectors": "",
-                "headings": "",
-                "folds": 5,
-                "skip_checks": "",
-            },
-            "model": {"members": 20, "width": 64, "depth": 2},
-            "train": {
-                "steps": 3000,
-                "batch_size": 128,
-                "learning_rate": 0.01,
-                "weight_decay": 0.1,
-                "outlier_deviations": 1.0,
-                "checkpoint_every": 1000,
-            },
-            "planner": gym.get_config().planner,
-            "eval": {
-                "path": "",
-                "skip_checks": "",
-                "horizon": 10,
-                "split": "val",
-                "seed": 0,
-                "episodes": 1,
-                "batch_size": 1,
-                "agents": "planner",
-            },
-        }
-    )
+    return config_of(FIELDS)

@@ -2,6 +2,8 @@
 
 from ml_collections import ConfigDict
 
+from configs._fields import SEARCH, SHARED, Field, changed, config_of
+
 # The tile layouts of the RoboVat environment (Fang et al., 2019). docs/push.md has the notation.
 _CROSSING_OTHERS = "others 1:123456 2:123456 3:123456"
 _LAYOUTS = {
@@ -20,64 +22,50 @@ _LAYOUTS = {
         f"region 0:25 1:256 2:12345 3:125; goal 1:6; target 1:2 2:12; {_CROSSING_OTHERS}",
     ),
 }
+FIELDS = changed(
+    SHARED,
+    {
+        "system": "push",
+        "train.steps": 5000,
+        "train.batch_size": 256,
+        "train.learning_rate": 0.006,
+        "eval.episodes": 18,
+        "eval.agents": "cavin,mpc,guided_mpc,random",
+    },
+) | {
+    "data.episodes": Field(2560, 4, 100_000),
+    "model.dynamics_width": Field(64, 1, 1024),
+    "model.dynamics_depth": Field(3, 2, 16),
+    "model.cascade.structured": Field(True),
+    "model.cascade.effect_size": Field(4, 1, 256),
+    "model.cascade.motion_size": Field(12, 1, 256),
+    "model.cascade.width": Field(64, 1, 1024),
+    "model.cascade.centre_scale_m": Field(0.005, 1e-5),
+    "model.cascade.turn_scale": Field(0.5, 1e-5),
+    "model.cascade.action_scale_m": Field(0.004, 1e-5),
+    "model.cvae_size": Field(2, 1, 256),
+    "model.sectar_size": Field(8, 1, 256),
+    "train.perception_share": Field(0.2, 0, 100),
+    "train.kl_weight": Field(1.0),
+    "env.task": Field("clearing,insertion,crossing"),
+    "env.reward": Field("dense"),
+    "env.objects": Field(5, 1, 5),
+    "env.kinds": Field("all", choices=("all", "seen", "held_out")),
+    **{f"env.layouts.{task}": Field(texts) for task, texts in _LAYOUTS.items()},
+    "planner.name": Field("two_level", choices=("two_level",), own=True, optional=True),
+    "planner.cost": SEARCH["planner.cost"],
+    "planner.samples": Field(1024, 2, 65_536),
+    "planner.horizon": Field(10, 1, 100),
+    "planner.finalists": Field(8, 1, 256),
+    "planner.reuse_share": Field(0.25, 0, 1),
+    "planner.discount": Field(0.95, 0, 1),
+    "planner.progress_weight": Field(50.0, 0, 1e6),
+    "planner.gap_weight": Field(250.0),
+    "planner.margin_m": Field(0.03, 0, 0.1),
+    "planner.caution": Field(3.0),
+    "planner.target_odds": Field(8.0, 0.01, 1000),
+}
 
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "system": "push",
-            "seed": 0,
-            "data": {"episodes": 2560},
-            "model": {
-                "dynamics_width": 64,
-                "dynamics_depth": 3,
-                "cascade": {
-                    "structured": True,
-                    "effect_size": 4,
-                    "motion_size": 12,
-                    "width": 64,
-                    "centre_scale_m": 0.005,
-                    "turn_scale": 0.5,
-                    "action_scale_m": 0.004,
-                },
-                "cvae_size": 2,
-                "sectar_size": 8,
-            },
-            "train": {
-                "steps": 5000,
-                "perception_share": 0.2,
-                "batch_size": 256,
-                "learning_rate": 0.006,
-                "kl_weight": 1.0,
-                "checkpoint_every": 1000,
-            },
-            "env": {
-                "task": "clearing,insertion,crossing",
-                "reward": "dense",
-                "objects": 5,
-                "kinds": "all",
-                "layouts": _LAYOUTS,
-            },
-            "planner": {
-                "name": "two_level",
-                "cost": "default",
-                "samples": 1024,
-                "horizon": 10,
-                "finalists": 8,
-                "reuse_share": 0.25,
-                "discount": 0.95,
-                "progress_weight": 50.0,
-                "gap_weight": 250.0,
-                "margin_m": 0.03,
-                "caution": 3.0,
-                "target_odds": 8.0,
-            },
-            "eval": {
-                "split": "val",
-                "seed": 0,
-                "episodes": 18,
-                "batch_size": 1,
-                "agents": "cavin,mpc,guided_mpc,random",
-            },
-        }
-    )
+    return config_of(FIELDS)

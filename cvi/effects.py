@@ -48,6 +48,15 @@ def draw_prior(
     return Effect(anchor=draw_object(anchor_key, shape, odds), heading=heading, style=style)
 
 
+def jitter(key: PRNGKeyArray, code: Effect, heading_std: float, style_share: float) -> Effect:
+    """A code near this one."""
+    noise = jax.random.normal(key, (*code.heading.shape, 1 + code.style.shape[-1]))
+    heading = code.heading * jnp.exp(1j * (heading_std * noise[..., 0]))
+    # This blend leaves the unit Gaussian prior as it is.
+    style = (1 - style_share**2) ** 0.5 * code.style + style_share * noise[..., 1:]
+    return Effect(anchor=code.anchor, heading=heading, style=style)
+
+
 def draw_object(
     key: PRNGKeyArray, shape: tuple[int, ...], odds: Float[Array, " objects"]
 ) -> Float[Array, "... objects"]:

@@ -10,8 +10,8 @@ from jaxtyping import Array, Float
 from cvi import effects
 from cvi.distributions import Gaussian, Laplace, Likelihood, Posterior, gaussian_from
 from cvi.effects import Effect
-from wm.objects import Frame, Poses, Shapes, as_complex, as_xy, direction, length, move
-from wm.set_network import UNIT_M, SetNetwork, pool
+from wm.objects.poses import Frame, Poses, Shapes, as_complex, as_xy, direction, length, move
+from wm.objects.set_network import UNIT_M, SetNetwork, pool
 
 State = tuple[Poses, Shapes]
 Pushes = Float[Array, "... pushes 4"]

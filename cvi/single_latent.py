@@ -11,8 +11,8 @@ from cvi import objective
 from cvi.distributions import Posterior
 from cvi.effects import Effect
 from cvi.push_cascade import PushCascade, Pushes, State, into_frame, motion_inputs
-from wm.objects import Frame, Poses, as_complex, direction, length
-from wm.set_network import UNIT_M
+from wm.objects.poses import Frame, Poses, as_complex, direction, length
+from wm.objects.set_network import UNIT_M
 
 _FIRST_CONTACT_M = 0.055  # A typical distance from a push's start to its object's centre.
 

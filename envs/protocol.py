@@ -25,8 +25,7 @@ class Program(struct.PyTreeNode):
     """
 
     # If set, a CPU computes so many slots at once, which then stay in its cache.
-    cpu_batch: ClassVar[int] = 0
-
+    cpu_batch: int = struct.field(pytree_node=False, default=0, kw_only=True)
     _class: type | None = struct.field(pytree_node=False, default=None, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
@@ -50,7 +49,8 @@ class Environment(Protocol):
 
     A compiled environment is a `Program` whose methods are pure, so it runs under `jax.jit`.
     Any other runs on the host, may change its state in place, and returns arrays as copies. One
-    that can fill only so many slots at once says so in an attribute `most_slots`.
+    that can fill only so many slots at once says so in an attribute `most_slots`. One whose
+    privileged agents need more than `truth`, which is recorded, gives it them in `reveal(state)`.
     """
 
     compiled: ClassVar[bool]
@@ -90,7 +90,8 @@ class Decision:
 class Agent(Protocol):
     """A `Program` whose pure methods play one episode; the runner maps them over the slots."""
 
-    cpu_batch: ClassVar[int]
+    @property
+    def cpu_batch(self) -> int: ...
 
     @property
     def privileged(self) -> bool:
@@ -101,6 +102,25 @@ class Agent(Protocol):
 
     def act(self, memory: Any, observation: Any, key: PRNGKeyArray) -> tuple[Any, Decision]:
         """Chooses the next action."""
+
+
+class OneSlot:
+    """An environment as a single instance that keeps its own state, without the slots' axis."""
+
+    def __init__(self, env: Environment) -> None:
+        prepare: Any = jax.jit if env.compiled else lambda method: method
+        self._reset, self._step, self._observe = map(prepare, (env.reset, env.step, env.observe))
+        self._state = env.init(1)
+
+    def reset(self, episode: int, key: PRNGKeyArray) -> None:
+        self._state = self._reset(self._state, np.ones(1, bool), np.int32([episode]), key)
+
+    def step(self, action: np.ndarray) -> Status:
+        self._state, status = self._step(self._state, action[None])
+        return jax.tree.map(lambda leaf: np.asarray(leaf)[0], status)
+
+    def observe(self) -> Any:
+        return jax.tree.map(lambda leaf: np.asarray(leaf)[0], self._observe(self._state))
 
 
 def flatten(observation: Any, xp: Any = np) -> Any:

@@ -17,7 +17,7 @@ import pandas as pd
 import scipy
 
 from experiments.harness.tables import Table
-from wm.coordinates import Coordinates
+from wm.vector.coordinates import Coordinates
 
 STATE, ACTION = ["x", "y", "yaw"], ["push_x", "push_y", "push_dx", "push_dy"]
 BLOCK_FRAME = Coordinates(frame=(0, 1, 2), points=((3, 4),), vectors=((5, 6),))

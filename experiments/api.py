@@ -6,6 +6,7 @@ action = agent(observation)
 """
 
 import dataclasses
+import functools
 import os
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -16,14 +17,27 @@ from ml_collections import ConfigDict
 
 from envs.protocol import Decision
 from experiments import systems
-from experiments.harness import cli, config, device, drivers, observations, run_folder, train_loop
+from experiments.harness import (
+    cli,
+    config,
+    device,
+    drivers,
+    extensions,
+    observations,
+    options,
+    run_folder,
+    train_loop,
+)
 from experiments.harness.errors import UserError
 from experiments.harness.run_folder import Run
 from experiments.harness.schema import Settings, training_settings
 from experiments.harness.system import System
 from experiments.harness.train_loop import Params
+from experiments.inputs import recipes
+from wm import contract
+from wm.recipe import Recipe
 
-__all__ = ["Controller", "TrainedRun", "UserError", "load"]
+__all__ = ["Controller", "TrainedRun", "UserError", "check_model", "load"]
 
 
 class Controller:
@@ -31,8 +45,8 @@ class Controller:
 
     decision: Decision | None  # The last one, with what the agent had in mind.
 
-    def __init__(self, make: Callable[..., Any], read: Callable[[Any], Any], seed: int) -> None:
-        """`make` gives the agent for the cost's extra arguments. `read` checks observations."""
+    def __init__(self, make: Callable[..., Any], reader: Callable[[bool], Any], seed: int) -> None:
+        """`make` gives the agent for the cost's extra arguments, and `reader` its input's check."""
 
         def decide(carry: Any, observation: Any, extras: Any) -> Any:
             memory, key = carry
@@ -40,7 +54,8 @@ class Controller:
             memory, decision = jax.device_put(make(*extras)).act(memory, observation, now)
             return (memory, key), decision
 
-        self._agent, self._read = make(), read
+        self._agent = make()
+        self._read = reader(self._agent.privileged)
         self._init, self._decide = jax.jit(self._agent.init), device.jit(decide)
         self.decision = None
         self.reset(seed)
@@ -87,6 +102,7 @@ class TrainedRun:
         name = schema.parse("eval.agents", name or schema.main_agent, "as an agent's name")
         if name not in schema.agents or not self._is_ready(name):
             raise UserError(f"This run has not trained what the agent {name!r} needs.")
+        schema.check_together(self.settings | {"eval.batch_size": 1, "eval.agents": name})
         if cost and "planner.cost" not in self.settings:
             raise UserError("This system's agents do not plan, so they take no cost.")
 
@@ -94,8 +110,8 @@ class TrainedRun:
             own = {"planner.cost": lambda *given: cost(*given, *extras)} if cost else {}
             return self.system.agent(name, config.nest(self.settings | own), self.params)
 
-        read = observations.reader(self.system, self.config, self.params, make().privileged)
-        return Controller(make, read, seed)
+        reader = functools.partial(observations.reader, self.system, self.config, self.params)
+        return Controller(make, reader, seed)
 
 
 def load(workdir: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> TrainedRun:
@@ -111,8 +127,9 @@ def load(workdir: str | os.PathLike[str], overrides: Mapping[str, Any] | None = 
     }
     if fixed := list(training_settings(asked)):
         raise UserError(f"{fixed[0]} is a training setting, which only a new run can change.")
-    run = Run(folder, Run(folder, {}, schema).recorded_settings() | asked, schema)
-    schema.check_together(run.settings | {"eval.batch_size": 1})
+    run = Run(folder, Run(folder, {}, schema).recorded_settings() | asked, schema).for_use()
+    schema.check_together(run.settings | {"eval.batch_size": 1, "eval.agents": schema.main_agent})
+    options.check_used([asked | run.settings])
     device.configure()
     system = systems.load(run.settings["system"])
     finished = [each for each in system.stages(run.config) if train_loop.is_finished(run, each)]
@@ -121,3 +138,14 @@ def load(workdir: str | os.PathLike[str], overrides: Mapping[str, Any] | None = 
     if not any(needs and trained._is_ready(name) for name, needs in schema.agents.items()):
         raise UserError(f"Training in {folder} has not finished. {run_folder.HOW_TO_TRAIN}")
     return trained
+
+
+def check_model(model: Recipe | str, **given: Any) -> None:
+    """Trains a recipe briefly on a spring, and raises `UserError` if it breaks a promise.
+
+    `model` is the recipe, or its name as in `model.name`, and then any options may follow.
+    """
+    device.configure()
+    recipe = recipes.load(model, given) if isinstance(model, str) else model
+    with extensions.blame("", "The model fails"):
+        contract.check_recipe(recipe if isinstance(recipe, Recipe) else recipe(**given))

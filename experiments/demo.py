@@ -32,16 +32,16 @@ def main() -> None:
         if values.agent is not None:
             overrides["eval.agents"] = values.agent
         request = config.load(values.config, overrides, systems.schema)
-        agent = None if values.agent is None else request.settings["eval.agents"]
-        if agent and "," in agent:
+        agent = request.settings["eval.agents"] if values.agent else request.schema.main_agent
+        if "," in agent:
             raise UserError(f"A demo shows one agent, not {agent}. Choose one with --agent.")
         run = run_folder.open_trained(request, cli.path(values.workdir))
         out = cli.path(values.out) or run.folder / "demo.gif"
         if out.suffix.lower() != ".gif" or out.is_dir():
             raise UserError(f"--out must name a .gif file, not {str(out)!r}.")
-        from experiments.harness import pipeline, system  # Load JAX, so bad input is refused first.
+        from experiments.harness import pipeline, robot  # Load JAX, so bad input is refused first.
 
-        shown = system.DemoRequest(agent, values.episode, values.say, values.scene)
+        shown = robot.DemoRequest(agent, values.episode, values.say, values.scene)
         pipeline.demo(systems.load(run.settings["system"]), run, shown, out)
 
     cli.run(__doc__, values, demo)

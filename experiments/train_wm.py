@@ -22,10 +22,10 @@ def main() -> None:
         request = config.load(values.config, overrides, systems.schema)
         name = request.settings["system"]
 
-        def check() -> None:
+        def check(run: run_folder.Run) -> None:
             from experiments.harness import pipeline  # Loads JAX, so bad input is refused first.
 
-            pipeline.check_playable(systems.load(name), request.settings)
+            pipeline.check(systems.load(name), run)
 
         workdir, resume, restart = cli.path(values.workdir), values.resume, values.restart
         with run_folder.open_for_training(

@@ -1,6 +1,6 @@
 """The cross-entropy method (CEM) for receding-horizon control, with iCEM's two additions.
 
-Inside, candidates are held transposed, since a CPU vectorises along the last axis.
+`plan` is the algorithm. The last part of this file only makes it fast on a CPU.
 """
 
 import functools
@@ -14,11 +14,8 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 Candidates = Float[Array, "samples horizon action"]
-Transposed = Float[Array, "action horizon samples"]
 CostFn = Callable[[Candidates], Float[Array, " samples"]]
 Constraint = Callable[[Candidates], Candidates]
-
-_MOST_COMPARED = 256  # Up to here, comparing all pairs beats a sort.
 
 
 class Settings(struct.PyTreeNode):
@@ -70,23 +67,30 @@ def plan(
         noise = coloured_noise(seeds, settings.samples, settings.noise_exponent)
         candidates, costs = score(cost, constrain, jnp.where(kept, last, mean + std * noise))
         rank = _rank(costs)
-        elite = jnp.where((rank < settings.elites) & (costs < jnp.inf), 1, 0).astype(costs.dtype)
-        count = elite @ elite
-        centre = (candidates @ elite)[..., None] / count
-        spread = jnp.sqrt(((candidates - centre) ** 2 @ elite)[..., None] / count)
+        elite = (rank < settings.elites) & (costs < jnp.inf)
+        centre, spread, count = _moments(candidates, elite)
         mean = jnp.where(count > 0, centre, mean)
         std = jnp.where(count > 0, jnp.maximum(spread, settings.min_std), std).astype(mean.dtype)
         return (mean, std, candidates, costs, rank < reused), None
 
-    start, first = state.warm_start.T[..., None], jnp.arange(settings.samples) == 0
-    std, costs = (
-        jnp.full_like(start, settings.initial_std),
-        jnp.zeros(settings.samples, start.dtype),
-    )
-    carry: tuple[Array, ...] = (start, std, start.repeat(settings.samples, -1), costs, first)
+    mean, first = _transposed(state.warm_start), jnp.arange(settings.samples) == 0
+    std, costs = jnp.full_like(mean, settings.initial_std), jnp.zeros(len(first), mean.dtype)
+    carry: tuple[Array, ...] = (mean, std, mean.repeat(settings.samples, -1), costs, first)
     seeds = noise_seeds(key, settings.rounds, state)
     (_, _, candidates, costs, _), _ = jax.lax.scan(refine, carry, seeds)
     return conclude(candidates[..., costs.argmin()].T, candidates, costs)
+
+
+def choose(candidates: Candidates, costs: Float[Array, " samples"]) -> tuple[State, Info]:
+    """What a planner of your own returns, to follow the cheapest of its candidates."""
+    costs = jnp.where(jnp.isfinite(costs), costs, jnp.inf)
+    return conclude(candidates[costs.argmin()], candidates.T, costs)
+
+
+# Speed on a CPU. It vectorises along the last axis, so candidates are held transposed.
+
+Transposed = Float[Array, "action horizon samples"]
+_MOST_COMPARED = 256  # Up to here, comparing all pairs beats a sort.
 
 
 def score(cost: CostFn, constrain: Constraint, proposals: Transposed) -> tuple[Transposed, Array]:
@@ -135,6 +139,18 @@ def coloured_noise(seeds: Array, samples: int, exponent: float) -> Transposed:
 @functools.cache
 def _bank(size: int) -> np.ndarray:
     return np.random.default_rng(0).standard_normal(size, np.float32)
+
+
+def _transposed(actions: Float[Array, "horizon action"]) -> Transposed:
+    return actions.T[..., None]
+
+
+def _moments(candidates: Transposed, chosen: Bool[Array, " samples"]) -> tuple[Array, ...]:
+    """The mean, standard deviation and number of the chosen. Products beat masked sums."""
+    weights = chosen.astype(candidates.dtype)
+    count = weights @ weights
+    mean = (candidates @ weights)[..., None] / count
+    return mean, jnp.sqrt(((candidates - mean) ** 2 @ weights)[..., None] / count), count
 
 
 def _rank(costs: Float[Array, " samples"]) -> Array:

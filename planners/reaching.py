@@ -1,11 +1,18 @@
-"""Reaching a point by velocity commands: the goal filter, the cost of a plan and the stop rule."""
+"""Reaching a point by velocity commands: a goal filter, a cost, a stop rule and their loop."""
 
 import itertools
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
 
 import chex
+import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from planners import cem, mpc
+from planners.objective import Objective
+from planners.search import Search
 
 
 class Settings(struct.PyTreeNode):
@@ -43,13 +50,6 @@ def filter_goal(
     return Goal(offset=offset, known=goal.known | seen)
 
 
-def integrate(
-    commands: Float[Array, "... horizon space"], tick_s: float
-) -> Float[Array, "... horizon space"]:
-    """The displacement after each command, for a robot that does exactly as it is told."""
-    return tick_s * jnp.stack(list(itertools.accumulate(_steps(commands))), axis=1).T
-
-
 def plan_cost(
     settings: Settings,
     offsets: Float[Array, "samples horizon space"],
@@ -68,6 +68,109 @@ def plan_cost(
 def should_stop(settings: Settings, goal: Goal, speed_m_s: Float[Array, ""]) -> Bool[Array, ""]:
     near = jnp.linalg.norm(goal.offset) < settings.stop_radius_m
     return goal.known & near & (speed_m_s < settings.stop_speed_m_s)
+
+
+class Percept(NamedTuple):
+    """What the controller learns of the world in one tick."""
+
+    offset: Float[Array, "2"]  # To the goal, as measured.
+    seen: Bool[Array, ""]  # Whether that measurement counts.
+    velocity: Float[Array, "3"]
+    for_model: Any  # The model's observation.
+
+
+@chex.dataclass(frozen=True)
+class Memory:
+    planning: mpc.Memory
+    goal: Goal
+    command: Float[Array, "2"]  # These three are of the last tick.
+    velocity: Float[Array, "2"]
+    predicted_motion: Float[Array, "2"]
+
+
+class Controller(struct.PyTreeNode):
+    """Filters the goal, plans towards it, and stops. The model predicts displacements.
+
+    An action is a velocity command, then 1 for Stop. `odometry` says which motion carries the goal
+    along between measurements. Any but the commanded one is for a robot that drifts, for which
+    rest is no command of zero: the cost then judges predicted velocities in place of commands.
+    """
+
+    search: Search
+    model: mpc.Model
+    settings: Settings
+    tick_s: float = struct.field(pytree_node=False)
+    constrain: cem.Constraint = struct.field(pytree_node=False)
+    cost: Callable[..., Array] = struct.field(pytree_node=False, default=plan_cost)
+    odometry: Literal["commanded", "predicted", "sensed"] = struct.field(
+        pytree_node=False, default="commanded"
+    )
+
+    def problem(self, goal: Goal, last: Array, key: PRNGKeyArray) -> mpc.Problem:
+        """`last` is the last command or, for a robot that drifts, its velocity."""
+
+        def of_one_particle(moved: Array, commands: cem.Candidates) -> Array:
+            moved = moved.swapaxes(0, 1)
+            if self.odometry != "commanded":
+                commands = jnp.diff(moved, axis=1, prepend=0) / self.tick_s
+            return self.cost(self.settings, goal.offset - moved, commands, last)
+
+        def whole_plan(imagined: Any, commands: cem.Candidates) -> Array:
+            has_particles = imagined.next_state.ndim > commands.ndim
+            each = jax.vmap(of_one_particle, (1, None)) if has_particles else of_one_particle
+            return each(imagined.next_state, commands)[None]
+
+        noise_key = jax.random.fold_in(
+            key, 2**31 - 1
+        )  # Apart from any key that a search splits off.
+        return mpc.Problem(Objective(whole_plan), self.constrain, jnp.zeros(2), noise_key)
+
+    def expected_paths(
+        self, belief: Any, plans: cem.Candidates
+    ) -> Float[Array, "samples horizon 2"]:
+        """The displacement after each command, as a mean over particles."""
+        moved = self.model.rollout(belief, jnp.zeros(2), plans, jax.random.key(0), None).next_state
+        return moved.reshape(len(moved), -1, len(plans), 2).mean(1).swapaxes(0, 1)
+
+    def init(self) -> Memory:
+        zeros, memory = jnp.zeros(2), mpc.init(self.search, self.model, 2)
+        return Memory(
+            planning=memory,
+            goal=unseen_goal(2),
+            command=zeros,
+            velocity=zeros,
+            predicted_motion=zeros,
+        )
+
+    def act(self, memory: Memory, percept: Percept, key: PRNGKeyArray) -> tuple[Memory, mpc.Info]:
+        velocity = percept.velocity[:2]
+        moved = {
+            "commanded": self.tick_s * memory.command,
+            "predicted": memory.predicted_motion,
+            "sensed": self.tick_s * (memory.velocity + velocity) / 2,
+        }[self.odometry]
+        goal = filter_goal(self.settings, memory.goal, moved, percept.offset, percept.seen)
+        stop = should_stop(self.settings, goal, jnp.linalg.norm(percept.velocity))
+
+        def execute(found: cem.Info) -> Array:
+            """With no plan, or no goal seen yet, the safe action is to hover."""
+            command = jnp.where(stop | found.failed | ~goal.known, 0, found.actions[0])
+            return jnp.append(command, stop)
+
+        problem = self.problem(
+            goal, memory.command if self.odometry == "commanded" else velocity, key
+        )
+        kept, info = mpc.act(
+            self.search, self.model, problem, execute, memory.planning, percept.for_model, key
+        )
+        predicted = info.expected.state.reshape(-1, 2).mean(0)
+        return Memory(
+            planning=kept,
+            goal=goal,
+            command=info.action[:2],
+            velocity=velocity,
+            predicted_motion=predicted if self.odometry == "predicted" else jnp.zeros(2),
+        ), info
 
 
 # Sums over the short axes are written out, on the transposed arrays that a planner holds. XLA then

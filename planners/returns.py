@@ -1,27 +1,81 @@
-"""The cost of a plan whose outcome is uncertain."""
+"""Control for the highest return, or for the least of a cost that is given for each step."""
 
+from collections.abc import Callable
+from typing import Any
+
+import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from planners import cem, mpc
+from planners.objective import Objective
+from planners.search import Search
 
 
 class Settings(struct.PyTreeNode):
     discount: float = 1.0
-    caution: float = 0.0  # The weight of the particles' disagreement.
+    caution: float = 0.0
+    doubt_weight: float = 0.0  # These two are in units of the reward's usual spread.
+    correction_weight: float = 0.0
 
 
-def cautious_cost(
-    settings: Settings,
-    costs: Float[Array, "horizon particles samples"],
-    termination: Float[Array, "horizon particles samples"],
-) -> Float[Array, " samples"]:
-    """The mean over particles of the expected total cost, plus a share of its spread over them.
+class Controller(struct.PyTreeNode):
+    """Searches in −1..1, for corrections to the guide's actions if there is one."""
 
-    A step counts by the probability that the episode lasts until it. A particle that is hopeful
-    alone raises the spread, so it cannot carry a plan.
-    """
-    lasting = jnp.cumprod(settings.discount * (1 - termination[:-1]), axis=0)
-    totals = costs[0] + (lasting * costs[1:]).sum(0)
-    variance = totals.var(0)
-    spread = jnp.sqrt(jnp.where(variance > 0, variance, 1)) * (variance > 0)  # A finite gradient.
-    return totals.mean(0) + settings.caution * spread
+    search: Search
+    model: mpc.Model
+    settings: Settings
+    low: Float[Any, " action"]
+    high: Float[Any, " action"]
+    reward_spread: Any = 1.0
+    guide: Callable[[Array], Array] | None = None  # A pytree, from a state to an action in −1..1.
+    # Of (state, action, next state). It takes the place of the predicted reward.
+    step_cost: Callable[..., Array] | None = struct.field(pytree_node=False, default=None)
+
+    def action(self, state: Array, planned: Array) -> Array:
+        guided = planned if self.guide is None else planned + self.guide(state)
+        return self.low + (self.high - self.low) * (jnp.clip(guided, -1, 1) + 1) / 2
+
+    def running_cost(self, imagined: Any, plans: cem.Candidates) -> Array:
+        if self.step_cost:
+            each = jnp.vectorize(self.step_cost, signature="(s),(a),(s)->()")
+            return each(imagined.state, imagined.action, imagined.next_state)
+        penalty = self.settings.doubt_weight * imagined.doubt
+        if self.guide is not None:  # Where all plans do equally well, the guide is left alone.
+            effort = jnp.expand_dims((plans**2).sum(-1).T, tuple(range(1, penalty.ndim - 1)))
+            penalty += self.settings.correction_weight * effort
+        return self.reward_spread * penalty - imagined.reward
+
+    def problem(self, state: Array, noise_key: PRNGKeyArray) -> mpc.Problem:
+        objective = Objective(
+            self.running_cost,
+            discount=self.settings.discount,
+            caution=self.settings.caution,
+            # Under a cost, ignore termination, or the planner would end the episode to stop paying.
+            terminates=self.step_cost is None,
+        )
+        reach = 1 if self.guide is None else 2  # Enough to overrule the guide.
+        return mpc.Problem(
+            objective, lambda plans: jnp.clip(plans, -reach, reach), state, noise_key, self.action
+        )
+
+    def cost(self, belief: Any, state: Array, plans: cem.Candidates, key: PRNGKeyArray) -> Array:
+        return mpc.cost(self.model, self.problem(state, key), belief, plans)
+
+    def init(self) -> mpc.Memory:
+        return mpc.init(self.search, self.model, len(self.low))
+
+    def act(
+        self, memory: mpc.Memory, state: Array, observation: Any, key: PRNGKeyArray
+    ) -> tuple[mpc.Memory, mpc.Info]:
+        """`observation` is what the model is given: the state, unless the model needs more."""
+
+        def execute(found: cem.Info) -> Array:
+            """With no plan, the safe action is the allowed one nearest to zero."""
+            action = jnp.where(found.failed, 0, self.action(state, found.actions[0]))
+            return jnp.clip(action, self.low, self.high)
+
+        noise_key, search_key = jax.random.split(key)
+        problem = self.problem(state, noise_key)
+        return mpc.act(self.search, self.model, problem, execute, memory, observation, search_key)

@@ -91,16 +91,16 @@ def search(settings: Settings, problem: Problem, start: Any, last: Plan, key: PR
         return carry, (source, carry[0], alive.any())
 
     # Variants of the last plan are much alike, so they may fill only half the finalists' places.
-    kin = jnp.where(everyone < reused, everyone % max(1, settings.finalists // 2), everyone)
-    carry = (repeat(start, settings.samples), jnp.zeros(settings.samples), everyone < 0, kin)
+    groups = jnp.where(everyone < reused, everyone % max(1, settings.finalists // 2), everyone)
+    carry = (repeat(start, settings.samples), jnp.zeros(settings.samples), everyone < 0, groups)
     weights = settings.discount ** jnp.arange(settings.horizon)
     dice = jax.random.uniform(copy_key, (settings.horizon, settings.samples))
     (_, score, finished, first), (sources, states, possible) = jax.lax.scan(
         extend, carry, (codes, weights, dice)
     )
 
-    best_of_kin = jax.ops.segment_max(score, first, settings.samples)
-    scores, firsts = _finalists(settings, best_of_kin)
+    best_of_group = jax.ops.segment_max(score, first, settings.samples)
+    scores, firsts = _finalists(settings, best_of_group)
     ends = jnp.where(first == firsts[:, None], score, -jnp.inf).argmax(-1)
     slots, authors = _ancestry(sources, ends)
     steps = jnp.arange(settings.horizon)

@@ -203,6 +203,8 @@ def forget_users_code():
     tasks._PLACES.clear()
     own_code._read.cache_clear()
     extensions.load.cache_clear()
+    for name in [name for name in sys.modules if name.startswith("user_")]:
+        del sys.modules[name]
 
 
 def pytest_configure(config):

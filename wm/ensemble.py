@@ -1,138 +1,90 @@
-"""A probabilistic ensemble: each member predicts a Gaussian over targets, and whether all ends."""
+"""Several copies of a recipe's model, each trained on its own batches. They are one `Dynamics`."""
 
-from collections.abc import Mapping
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, Self
 
-import chex
-import flax.linen as nn
 import jax
-import jax.numpy as jnp
-import numpy as np
 import optax
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from flax import serialization, struct
+from jaxtyping import Array, Float, PRNGKeyArray
 
-from wm import matmuls
-
-_MOST_DEVIATIONS = 30.0
-_LOG_STD_RANGE = (-7.0, 1.0)  # Of standardised targets.
-
-
-@chex.dataclass(frozen=True)
-class Prediction:
-    mean: Float[Array, "members batch targets"]
-    std: Float[Array, "members batch targets"]
-    ending_logit: Float[Array, "members batch"]
+from wm import dynamics
+from wm.dynamics import Belief, Dynamics, Outputs, Policy, Trajectory
+from wm.recipe import Recipe
+from wm.vector import sequences
+from wm.vector.scales import Scales, Sizes
 
 
-class _Member(nn.Module):
-    width: int
-    depth: int
-    outputs: int
-    precision: str
+class Ensemble(Dynamics):
+    """Its parameters, beliefs and outputs have the members as their first axis."""
 
-    @nn.compact
-    def __call__(self, inputs: Float[Array, "batch inputs"]) -> Float[Array, "batch outputs"]:
-        hidden, product = inputs, matmuls.rounded(self.precision)
-        for _ in range(self.depth):
-            hidden = nn.hard_swish(nn.Dense(self.width, dot_general=product)(hidden))
-        # The inputs reach the last layer directly, so what is linear extrapolates as such.
-        last = nn.Dense(self.outputs, kernel_init=nn.initializers.zeros)
-        return last(jnp.concatenate([hidden, inputs], axis=-1))
+    recipe: Recipe = struct.field(pytree_node=False)
+    members: int = struct.field(pytree_node=False)
+    params: Any
+    scales: Scales
 
-
-class Ensemble(nn.Module):
-    """Its variables are "params", which are trained, and "scales", which `scales_of` gives."""
-
-    members: int = 5
-    width: int = 64
-    depth: int = 2
-    precision: str = "float32"
-
-    @nn.compact
-    def __call__(self, features: Float[Array, "members batch features"]) -> Prediction:
-        scales = self.variables["scales"]
-        each = nn.vmap(_Member, variable_axes={"params": 0}, split_rngs={"params": True})
-        size, (low, high) = len(scales["target_std"]), _LOG_STD_RANGE
-        outputs = each(self.width, self.depth, 2 * size + 1, self.precision, name="members")(
-            standardised(scales, features)
+    def fresh(self, key: PRNGKeyArray) -> dict[str, Any]:
+        """Untrained variables, as a checkpoint holds them: in nested dicts."""
+        params = jax.vmap(self.recipe.init, (0, None))(
+            jax.random.split(key, self.members), self.scales
         )
-        log_std = low + (high - low) * nn.sigmoid(outputs[..., size:-1] / 2 + 2)
-        return Prediction(
-            mean=scales["target_mean"] + scales["target_std"] * outputs[..., :size],
-            std=scales["target_std"] * jnp.exp(log_std),
-            ending_logit=outputs[..., -1] - 3,
-        )
+        return {"params": {"members": serialization.to_state_dict(params)}, "scales": {}}
 
-    def fresh(self, key: PRNGKeyArray, features: int, targets: int) -> dict[str, Any]:
-        """Untrained variables, whose scales `with_scales` has yet to set."""
-        scales = scales_of(np.zeros((1, features)), np.zeros((1, targets)))
-        _, made = self.apply(
-            {"scales": scales}, jnp.zeros((self.members, 1, features)), rngs=key, mutable="params"
-        )
-        return {"params": made["params"], "scales": scales}
+    def with_variables(self, variables: Any) -> Self:
+        scales = self.scales.replace(values=variables["scales"])
+        layout = _layout(self.recipe, scales.sizes)
+        params = serialization.from_state_dict(layout, variables["params"]["members"])
+        if jax.tree.map(lambda x: x.shape[1:], params) != jax.tree.map(lambda x: x.shape, layout):
+            raise ValueError("its init gives other shapes than were trained. Undo that edit")
+        return self.replace(params=params, scales=scales)
 
+    def each(self, function: Callable[..., Any], *own: Any, out_axes: int = 0) -> Any:
+        """Calls `function` with each member, and that member's part of the other arguments."""
 
-def standardised(scales: Mapping[str, Any], features: Float[Array, "... features"]) -> Array:
-    """The first so many features. They are clipped, so that no rollout grows without bound."""
-    mean, gain = (scales[name][: features.shape[-1]] for name in ("feature_mean", "feature_gain"))
-    return jnp.clip((features - mean) * gain, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        def call(params: Any, *own: Any) -> Any:
+            return function(self.recipe.bind(params, self.scales), *own)
 
+        return jax.vmap(call, out_axes=out_axes)(self.params, *own)
 
-def scales_of(features: np.ndarray, targets: np.ndarray) -> dict[str, np.ndarray]:
-    """A feature that never varies is ignored, and such a target is predicted exactly."""
-    features, targets = features.astype(float), targets.astype(float)
-    used = varies(features)
-    scales = {
-        "feature_mean": features.mean(0),
-        "feature_gain": used / np.where(used, features.std(0), 1),
-        "target_mean": targets.mean(0),
-        "target_std": targets.std(0) * (np.ptp(targets, axis=0) > 0),
-    }
-    return {name: value.astype(np.float32) for name, value in scales.items()}
+    def init(self) -> Belief:
+        return self.each(lambda member: member.init())
 
+    def observe(self, belief: Belief, observation: Any) -> Belief:
+        return self.each(lambda member, own: member.observe(own, observation), belief)
 
-def varies(columns: np.ndarray) -> np.ndarray:
-    """Whether each column changes by more than the rounding of the type that it was stored in."""
-    size = np.abs(columns).max(0)
-    single = (columns == columns.astype(np.float32)).all(0) & (columns != columns.round()).any(0)
-    rounding = np.where(single, 2 * np.spacing(size.astype(np.float32)), 16 * np.spacing(size))
-    return np.ptp(columns, axis=0) > rounding
+    def step(self, belief: Belief, action: Array, key: Any) -> tuple[Belief, Outputs]:
+        return self.each(lambda member, own, noise: member.step(own, action, noise), belief, key)
 
+    def noise(self, key: PRNGKeyArray, shape: tuple[int, ...]) -> Any:
+        first = self.recipe.bind(jax.tree.map(lambda leaf: leaf[0], self.params), self.scales)
+        return first.noise(key, (*shape, self.members))
 
-def examples(
-    features: np.ndarray,
-    targets: np.ndarray,
-    ended: np.ndarray,
-    held_out: np.ndarray,
-    capacity: int = 0,
-) -> dict[str, Any]:
-    """What `sampled_loss` draws from. Each member skips the rows in its (first, end) of `held_out`.
+    def rollout(
+        self,
+        belief: Belief,
+        state: Array,
+        plans: Array,
+        key: PRNGKeyArray,
+        policy: Policy | None = None,
+    ) -> Trajectory:
+        """Each member follows each plan on its own predictions, with its own noise."""
 
-    They are padded to `capacity` rows, so that a growing dataset needs no new program.
-    """
-    columns = {"features": features, "targets": targets, "ended": ended[:, None]}
-    padding = ((0, max(0, capacity - len(ended))), (0, 0))
-    return {name: np.pad(rows.astype(np.float32), padding) for name, rows in columns.items()} | {
-        "scales": scales_of(features, targets),
-        "count": np.int32(len(ended)),
-        "held_out": held_out.astype(np.int32),
-    }
+        def follow(member: Dynamics, belief: Belief, noise: Any) -> Trajectory:
+            return dynamics.rollout(member, belief, state, plans, noise, policy)
+
+        noise = jax.tree.map(lambda leaf: leaf.swapaxes(0, 1), self.noise(key, plans.shape[1:2]))
+        return self.each(follow, belief, noise, out_axes=1)
 
 
-def sampled_loss(
-    model: Ensemble,
-    batch_size: int,
-    outlier_deviations: float,
-    variables: Any,
-    data: dict[str, Any],
-    key: PRNGKeyArray,
+def ensemble_loss(
+    model: Ensemble, data: Any, batch_size: int, key: PRNGKeyArray
 ) -> tuple[Float[Array, ""], dict[str, Array]]:
-    """Each member draws a batch of its own from the `examples`."""
-    first, end = data["held_out"].T[..., None]
-    rows = jax.random.randint(key, (model.members, batch_size), 0, data["count"] - (end - first))
-    rows += (rows >= first) * (end - first)
-    batch = data["features"][rows], data["targets"][rows], data["ended"][rows, 0]
-    return ensemble_loss(model.bind(variables), *batch, outlier_deviations)
+    """The members' mean loss. Each draws `batch_size` steps from the table, as sequences."""
+    length, keys = model.recipe.length, jax.random.split(jax.random.fold_in(key, 2), model.members)
+    batches = sequences.draw(data, key, (model.members, max(1, batch_size // length)), length)
+    losses = jax.tree.map(lambda each: each.mean(), model.each(model.recipe.loss, batches, keys))
+    return losses if isinstance(losses, tuple) else (losses, {})
 
 
 def keeping_scales(optimiser: optax.GradientTransformation) -> optax.GradientTransformation:
@@ -142,40 +94,7 @@ def keeping_scales(optimiser: optax.GradientTransformation) -> optax.GradientTra
     )
 
 
-def with_scales(variables: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
-    return variables | {"scales": data["scales"]}
-
-
-def ensemble_loss(
-    model: Ensemble,
-    features: Float[Array, "members batch features"],
-    targets: Float[Array, "members batch targets"],
-    ended: Bool[Array, "members batch"],
-    outlier_deviations: float,
-) -> tuple[Float[Array, ""], dict[str, Array]]:
-    """The β-NLL of Seitzer et al. (2022) at β = ½, for a `model` bound to its variables.
-
-    Under the plain likelihood, a member gives up on whatever it finds hard at first. Errors of more
-    than `outlier_deviations` count linearly, as Huber's do.
-    """
-    predicted, unit = (
-        model(features),
-        jax.lax.stop_gradient(model.variables["scales"]["target_std"]),
-    )
-    varies, unit = unit > 0, jnp.where(unit > 0, unit, 1)
-    error, std = (predicted.mean - targets) / unit, jnp.where(varies, predicted.std / unit, 1)
-    weighted = jax.lax.stop_gradient(std) * (
-        optax.huber_loss(error / std, delta=outlier_deviations) + jnp.log(std)
-    )
-    ending = optax.sigmoid_binary_cross_entropy(predicted.ending_logit, ended).mean()
-    return weighted.mean() + ending, {"error": jnp.abs(error).mean(), "ending": ending}
-
-
-def mixture(predicted: Prediction, chosen: Any = True) -> tuple[Array, Array]:
-    """The mean and variance over the chosen members, their disagreement included."""
-    mean, among = predicted.mean, jnp.broadcast_to(chosen, predicted.mean.shape)
-    # As for a new draw from any sample: few members understate their spread, and miss its centre.
-    count = among.sum(0)
-    disagreement = mean.var(0, where=among) * (count + 1) / jnp.maximum(count - 1, 1)
-    variance = disagreement + (predicted.std**2).mean(0, where=among)
-    return mean.mean(0, where=among), variance
+@functools.cache
+def _layout(recipe: Recipe, sizes: Sizes) -> Any:
+    """The shapes of one member's parameters, in the containers that the recipe gives them."""
+    return jax.eval_shape(recipe.init, jax.random.key(0), Scales.blank(sizes))

@@ -1,20 +1,15 @@
-"""A world model of plain vectors: an ensemble over the change of state, the reward and the end."""
+"""An ensemble over state vectors, as users call it: to predict one step, or to imagine many."""
 
-from collections.abc import Callable
 from typing import Any
 
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from wm.coordinates import Coordinates
-from wm.ensemble import Ensemble, Prediction, mixture
-
-_FLOAT32_STEP = np.finfo(np.float32).eps
-_NOTICEABLE = 1e-3
+from wm.dynamics import Policy, Trajectory
+from wm.ensemble import Ensemble
 
 
 @chex.dataclass(frozen=True)
@@ -27,112 +22,83 @@ class Forecast:
     termination: Float[Any, "..."]  # A probability.
 
 
-@chex.dataclass(frozen=True)
-class Imagined:
-    """One step of each member's own trajectory under each sequence of actions."""
-
-    state: Float[Array, "members samples state"]
-    action: Float[Array, "members samples action"]
-    next_state: Float[Array, "members samples state"]
-    reward: Float[Array, "members samples"]
-    termination: Float[Array, "members samples"]
-    doubt: Float[Array, "members samples"]  # The change's predicted error, over its usual size.
-
-
-class VectorDynamics(struct.PyTreeNode):
-    """The ensemble's targets are the change of each column, then the reward."""
-
-    ensemble: Ensemble = struct.field(pytree_node=False)
-    coordinates: Coordinates = struct.field(pytree_node=False)
-    variables: Any
-    calibration: Any = 1.0  # Multiplies the standard deviation of each column's change.
-
+class VectorDynamics(Ensemble):
     def predict(
-        self, state: Float[Any, "... state"], action: Float[Any, "... action"], chosen: Any = True
+        self,
+        state: Float[Any, "... state"],
+        action: Float[Any, "... action"],
+        chosen: Any = True,
+        history: tuple[Any, ...] | None = None,
     ) -> Forecast:
-        """NumPy arrays in and out, for any leading shape. `chosen` masks (members, ...)."""
-        state, action = np.asarray(state, float), np.asarray(action, float)
-        change, variance, ending = self.forecast_change(state, action, chosen)
-        variance = self.coordinates.variance(state, variance[..., :-1] * self.calibration**2)
+        """NumPy arrays in and out, for any leading shape. `chosen` masks (members, ...).
+
+        A model with memory needs the `history`: the earlier states and actions, each of the shape
+        (..., steps, size), and perhaps which of those steps are valid.
+        """
+        state, coordinates = np.asarray(state, float), self.scales.sizes.coordinates
+        change, variance, reward, ending = self.forecast_change(state, action, chosen, history)
         return Forecast(
-            state=self.coordinates.moved(state, change[..., :-1]),
-            std=np.sqrt(variance),
-            reward=change[..., -1],
+            state=coordinates.moved(state, change),
+            std=np.sqrt(coordinates.variance(state, variance * self.scales.noise_gain**2)),
+            reward=reward,
             termination=ending,
         )
 
-    def forecast_change(self, state: np.ndarray, action: np.ndarray, chosen: Any) -> list[Any]:
-        """The targets' mean and uncalibrated variance, and the probability of termination."""
-        scales = self.variables["scales"]
-        size, wanted = len(scales["target_mean"]) - 1, len(scales["feature_mean"])
-        fits = state.shape[-1:] == (size,) and state.shape[:-1] == action.shape[:-1] and action.ndim
-        if not fits or (features := self.coordinates.features(state, action)).shape[-1] != wanted:
-            raise ValueError(
-                f"The model takes states of {size} numbers, each with one action as in training,"
-                f" not the shapes {state.shape} and {action.shape}."
-            )
-        leading = state.shape[:-1]
-        chosen = np.broadcast_to(chosen, (self.ensemble.members, *leading))
-        outputs = _mixed(
-            self, self.shifted(features).reshape(-1, wanted), chosen.reshape(len(chosen), -1)
+    def forecast_change(self, state: Any, action: Any, chosen: Any, history: Any) -> list[Any]:
+        """The change's mean and uncalibrated variance, the reward, and the chance of an ending."""
+        state, action, sizes = (
+            np.asarray(state, float),
+            np.asarray(action, float),
+            self.scales.sizes,
         )
+        leading = state.shape[:-1]
+        if (state.shape, action.shape) != ((*leading, sizes.state), (*leading, sizes.action)):
+            raise ValueError(
+                f"The model takes states of {sizes.state} numbers, each with an action of"
+                f" {sizes.action}, not the shapes {state.shape} and {action.shape}."
+            )
+        states, actions, *valid = history or (state[..., None, :], action[..., None, :], False)
+        states, actions = np.asarray(states, float), np.asarray(actions, float)
+        valid = np.broadcast_to(valid[0] if valid else True, states.shape[:-1])
+        chosen = np.moveaxis(np.broadcast_to(chosen, (self.members, *leading)), 0, -1)
+        inputs = state, action, chosen, (states, actions, valid)
+        count = state.size // sizes.state
+        rows = jax.tree.map(lambda each: each.reshape(count, *each.shape[len(leading) :]), inputs)
+        with jax.enable_x64(True):  # The network stays in float32.
+            outputs = _forecast(self.replace(scales=self.scales.replace(noise_gain=0.0)), rows)
         return [np.asarray(each, float).reshape(leading + each.shape[1:]) for each in outputs]
 
     def imagine(
         self,
-        state: Float[Array, "... state"],
+        state: Float[Array, " state"],
         plans: Float[Array, "samples horizon action"],
         key: PRNGKeyArray,
-        act: Callable[[Array, Array], Array] = lambda state, planned: planned,
-    ) -> Imagined:
-        """Every member rolls out every plan, with its own noise. Time is the first axis.
+        act: Policy | None = None,
+    ) -> Trajectory:
+        """The `rollout` from a state, with an empty memory."""
+        state = jnp.asarray(state, float)
+        return self.rollout(self.observe(self.init(), state), state, plans, key, act)
 
-        The plans share that noise, so they differ by their actions alone. `act` gives the action
-        for a state and the step of the plan.
-        """
-        (samples, horizon, _), members = plans.shape, self.ensemble.members
-        usual = self.variables["scales"]["target_std"]
 
-        def step(state: Array, inputs: tuple[Array, Array]) -> tuple[Array, Imagined]:
-            action = act(state, jnp.broadcast_to(inputs[0], (members, *inputs[0].shape)))
-            predicted = self.members(self.shifted(self.coordinates.features(state, action)))
-            noise = predicted.std[..., :-1] * (self.calibration * inputs[1])
-            after = self.coordinates.moved(state, predicted.mean[..., :-1] + noise)
-            return after, Imagined(
-                state=state,
-                action=action,
-                next_state=after,
-                reward=predicted.mean[..., -1],
-                termination=jax.nn.sigmoid(predicted.ending_logit),
-                doubt=(predicted.std / jnp.where(usual > 0, usual, 1))[..., :-1].mean(-1),
-            )
-
-        start = jnp.broadcast_to(jnp.asarray(state, float), (members, samples, state.shape[-1]))
-        noise = jax.random.normal(key, (horizon, members, 1, state.shape[-1]), jnp.float32)
-        return jax.lax.scan(step, start, (plans.swapaxes(0, 1), noise))[1]
-
-    def shifted(self, features: Float[Any, "... features"]) -> Any:
-        """The first so many features from their origin, and only then rounded to float32.
-
-        A position in map coordinates is so large that float32 would lose its changes.
-        """
-        origin = self.variables["scales"].get("origin", 0)
-        origin = origin[: features.shape[-1]] if np.ndim(origin) else origin
-        origin = np.asarray(origin) if isinstance(features, np.ndarray) else origin
-        return (features - origin).astype(np.float32)
-
-    def needs_float64(self, state: Float[np.ndarray, "... state"]) -> bool:
-        """Whether float32 would round any column by a noticeable share of its usual change."""
-        usual = np.asarray(self.variables["scales"]["target_std"])[:-1]
-        return bool((_FLOAT32_STEP * np.abs(state) > _NOTICEABLE * usual).any(where=usual > 0))
-
-    def members(self, features: Float[Array, "members batch features"]) -> Prediction:
-        """For features that have been `shifted`."""
-        return self.ensemble.bind(self.variables)(features)
+def mixture(means: Array, stds: Array, chosen: Array) -> tuple[Array, Array]:
+    """The mean and variance over the chosen members, their disagreement included."""
+    # As for a new draw from any sample: few members understate their spread, and miss its centre.
+    count = chosen.sum()
+    disagreement = means.var(0, where=chosen) * (count + 1) / jnp.maximum(count - 1, 1)
+    return means.mean(0, where=chosen), disagreement + (stds**2).mean(0, where=chosen)
 
 
 @jax.jit
-def _mixed(model: VectorDynamics, features: Array, chosen: Array) -> tuple[Array, Array, Array]:
-    predicted = model.members(jnp.broadcast_to(features, (len(chosen), *features.shape)))
-    ending = jax.nn.sigmoid(predicted.ending_logit).mean(0, where=chosen)
-    return *mixture(predicted, chosen[..., None]), ending
+def _forecast(model: VectorDynamics, rows: Any) -> tuple[Array, ...]:
+    def one(
+        state: Array, action: Array, chosen: Array, history: tuple[Array, Array, Array]
+    ) -> tuple[Array, ...]:
+        past_key, key = jax.random.split(jax.random.key(0))
+        belief = model.observe(model.remember(*history, past_key), state)
+        outputs = model.step(belief, action, model.noise(key, ()))[1]
+        after = outputs.state
+        change = model.scales.sizes.coordinates.change(jnp.broadcast_to(state, after.shape), after)
+        mixed = mixture(change, outputs.std.reshape(len(chosen), -1), chosen[:, None])
+        return *mixed, outputs.reward.mean(where=chosen), outputs.termination.mean(where=chosen)
+
+    return jax.vmap(one)(*rows)

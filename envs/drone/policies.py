@@ -165,3 +165,13 @@ class SmoothExplorer(Program):
         )
         memory = Wandering(kind=memory.kind, speed_m_s=memory.speed_m_s, noise=noise)
         return memory, Decision(action=task.action(command, False), info=memory.kind)
+
+
+def expert_chunk(offset: Float[Array, "2"], ticks: int) -> Float[Array, "ticks 2"]:
+    """The expert's next commands, over the top speed, if the drone does exactly as it is told."""
+
+    def fly(offset: Array, _: None) -> tuple[Array, Array]:
+        command = fly_straight(offset)
+        return offset - airframe.TICK_S * command, command / airframe.MAX_SPEED_M_S
+
+    return jax.lax.scan(fly, offset, length=ticks)[1]

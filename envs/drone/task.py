@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import ClassVar
 
 import chex
@@ -11,7 +12,6 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt8
 
 from envs.drone import airframe, camera, scenes, sentences
-from envs.drone.weather import Weather
 from envs.protocol import Program, Status, select_slots
 
 TIME_LIMIT_TICKS = round(30.0 / airframe.TICK_S)
@@ -59,7 +59,6 @@ class Truth:
     state: Float[Array, " state"]
     goal_offset: Float[Array, "2"]
     last_command: Float[Array, "2"]  # As flown: capped, and zero for a Stop.
-    weather: Weather | None = None
 
 
 @chex.dataclass(frozen=True)
@@ -72,7 +71,6 @@ class State:
     stops: Int[Array, ""]  # Ticks spent stopped in a row.
     settled: Bool[Array, ""]  # Slow and inside the goal circle ever since committing to stop.
     closest_m: Float[Array, " pillars"]  # To each hover point.
-    weather: Weather | None = None
 
 
 def draw_mission(
@@ -129,7 +127,6 @@ class DroneEnv(Program):
             state=jax.vmap(airframe.sense)(state.flight),
             goal_offset=jax.vmap(goal_xy)(state.mission) - state.flight.position[:, :2],
             last_command=state.last_command,
-            weather=state.weather,
         )
 
     def draw_mission(self, key: PRNGKeyArray, episode: Array) -> tuple[Mission, PRNGKeyArray]:
@@ -160,16 +157,20 @@ def goal_xy(mission: Mission) -> Float[Array, "2"]:
     return scenes.hover_points(mission.scene)[mission.target]
 
 
-def advance(state: State, action: Float[Array, "3"], time_limit: int) -> tuple[State, Status]:
-    """One tick of one flight."""
+def advance(
+    state: State,
+    action: Float[Array, "3"],
+    time_limit: int,
+    conditions: Callable[[Array], airframe.Outdoors | None] = lambda stop: None,
+) -> tuple[State, Status]:
+    """One tick of one flight, under the `conditions` that go with stopping or not."""
     # After the third Stop the controller holds position for a second, whatever the agent says.
     committed = state.stops >= STOPS_TO_COMMIT
     invalid = ~committed & ~jnp.isfinite(action).all()
     stop = committed | (action[2] > 0.5)
     command = jnp.where(stop | invalid, 0, airframe.cap_norm(action[:2], airframe.MAX_SPEED_M_S))
-    outdoors = None if state.weather is None else state.weather.outdoors(holding=stop)
     flight, path = airframe.fly(
-        state.flight, command, jax.random.fold_in(state.noise_key, state.tick), outdoors
+        state.flight, command, jax.random.fold_in(state.noise_key, state.tick), conditions(stop)
     )
 
     scene, target = state.mission.scene, state.mission.target

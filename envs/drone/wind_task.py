@@ -1,8 +1,9 @@
 """The drone's task in wind, and its scripted pilots. The missions and their rules are the same."""
 
 import dataclasses
-from typing import ClassVar
+from typing import Any, ClassVar
 
+import chex
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
@@ -17,21 +18,33 @@ LAG_S = airframe.MASS_KG / _STIFFNESS_N_S_M
 """The time constant with which an empty airframe gets there."""
 
 
+@chex.dataclass(frozen=True)
+class State(task.State):
+    weather: weather.Weather
+
+
+@chex.dataclass(frozen=True)
+class Truth(task.Truth):
+    weather: weather.Weather
+
+
 class WindEnv(task.DroneEnv):
     """The steady wind's speed is uniform between the two. A pair shares its weather."""
 
     wind_min: float = 0.0
     wind_max: float = 1.4
 
-    def _start(self, key: PRNGKeyArray, episode: Array) -> task.State:
+    def truth(self, state: Any) -> Truth:
+        return Truth(**vars(super().truth(state)), weather=state.weather)
+
+    def _start(self, key: PRNGKeyArray, episode: Array) -> State:
         state = super()._start(key, episode)
         drawn = weather.draw(self._weather_key(state, 0), self.wind_min, self.wind_max)
-        return dataclasses.replace(state, weather=drawn)
+        return State(**vars(state), weather=drawn)
 
-    def _step(self, state: task.State, action: Float[Array, "3"]) -> tuple[task.State, Status]:
-        assert state.weather is not None
+    def _step(self, state: Any, action: Float[Array, "3"]) -> tuple[State, Status]:
         now, arrived = weather.send(state.weather, action)
-        state, status = super()._step(dataclasses.replace(state, weather=now), arrived)
+        state, status = task.advance(state, arrived, self.time_limit_ticks, now.outdoors)
         conditions = {
             "wind_m_s": jnp.linalg.norm(now.steady_m_s),
             "payload_share": now.payload_share,
@@ -45,10 +58,9 @@ class WindEnv(task.DroneEnv):
         return jax.random.fold_in(jax.random.fold_in(state.noise_key, task.ENDLESS), tick)
 
 
-def expert_command(truth: task.Truth) -> Float[Array, "2"]:
+def expert_command(truth: Any) -> Float[Array, "2"]:
     """Cancels the wind, and aims from where the commands under way will have taken the drone."""
     known = truth.weather
-    assert known is not None
     drift = DRIFT_PER_WIND * known.wind_m_s
     under_way = jnp.arange(len(known.sent))[:, None] < known.delay_ticks
     queued = airframe.TICK_S * (under_way * (known.sent[:, :2] + drift)).sum(0)

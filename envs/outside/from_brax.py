@@ -74,10 +74,25 @@ class BraxEnv(Program):
 
     truth = observe
 
+    def reveal(self, state: State) -> tuple[Array, Any]:
+        """The observation, and Brax's whole state."""
+        return self.observe(state), state.inner
+
     def _start(self, key: PRNGKeyArray, episodes: Array) -> State:
         keys = jax.vmap(jax.random.fold_in, (None, 0))(key, episodes)
         inner = jax.vmap(_load(self.source)[0])(jax.random.key_data(keys))
         return State(inner=inner, steps=jnp.zeros_like(episodes))
+
+
+@functools.cache
+def advancing(source: Source) -> Callable[..., tuple[Any, ...]]:
+    """From Brax's state and an action to the next, its observation, the reward and the ending."""
+
+    def advance(inner: Any, action: Array) -> tuple[Any, ...]:
+        inner = _load(source)[1](inner, action)
+        return inner, _vector(inner.obs), inner.reward, inner.done > 0
+
+    return advance
 
 
 @functools.cache

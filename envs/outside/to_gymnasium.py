@@ -7,7 +7,7 @@ import gymnasium
 import jax
 import numpy as np
 
-from envs.protocol import Environment
+from envs.protocol import Environment, OneSlot
 
 
 class AsGymnasium(gymnasium.Env):
@@ -25,22 +25,19 @@ class AsGymnasium(gymnasium.Env):
     ) -> None:
         self._seen = self.observation_space = observation_space
         self.action_space = gymnasium.spaces.Box(-1, 1, action_shape, np.float32)
-        self._outcomes, self._scale, self._state = env.outcomes, scale, env.init(1)
-        prepare: Any = jax.jit if env.compiled else lambda method: method
-        self._reset, self._step, self._observe = map(prepare, (env.reset, env.step, env.observe))
+        self._outcomes, self._scale, self._slot = env.outcomes, scale, OneSlot(env)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         super().reset(seed=seed)
-        root, episode = self.np_random.integers(2**31, size=(2, 1), dtype=np.int32)
-        self._state = self._reset(self._state, np.ones(1, bool), episode, jax.random.key(root[0]))
+        root, episode = self.np_random.integers(2**31, size=2, dtype=np.int32)
+        self._slot.reset(episode, jax.random.key(root))
         return self._observation(), {}
 
     def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
         scaled = self._scale(np.clip(np.asarray(action, np.float32), -1, 1))
-        self._state, status = self._step(self._state, scaled[None].astype(np.float32))
-        status = jax.tree.map(lambda leaf: leaf.item(), jax.device_get(status))
+        status = jax.tree.map(lambda leaf: leaf.item(), self._slot.step(scaled.astype(np.float32)))
         info = dict(status.metrics)
         if status.terminated or status.truncated:
             outcome = self._outcomes[status.outcome]
@@ -48,9 +45,6 @@ class AsGymnasium(gymnasium.Env):
         return self._observation(), status.reward, status.terminated, status.truncated, info
 
     def _observation(self) -> dict[str, Any]:
-        leaves = jax.tree.leaves_with_path(self._observe(self._state))
+        leaves = jax.tree.leaves_with_path(self._slot.observe())
         named = {jax.tree_util.keystr(path[-1:], simple=True): leaf for path, leaf in leaves}
-        return {
-            name: np.array(np.asarray(named[name])[0], space.dtype)[()]
-            for name, space in self._seen.items()
-        }
+        return {name: np.array(named[name], space.dtype)[()] for name, space in self._seen.items()}

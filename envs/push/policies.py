@@ -51,6 +51,15 @@ def draw_aim(key: PRNGKeyArray, shape: tuple[int, ...] = ()) -> Aim:
     )
 
 
+def jitter_aim(key: PRNGKeyArray, aim: Aim, heading_std: float, share: float) -> Aim:
+    """An aim near this one: turned a little, and blended with a fresh one by that share."""
+    heading_key, aim_key = jax.random.split(key)
+    heading = aim.heading + heading_std * jax.random.normal(heading_key, aim.heading.shape)
+    other = draw_aim(aim_key, heading.shape)
+    blended = jax.tree.map(lambda old, new: old + share * (new - old), aim, other)
+    return dataclasses.replace(blended, heading=heading)
+
+
 def aimed_pushes(aim: Aim, centre: Float[Array, "... 2"], behind_m: Float[Array, "..."]) -> Pushes:
     """Pushes at an object that reaches `behind_m` against the heading. Each resumes the last."""
     stroke = aim.length_m * jnp.exp(1j * aim.veer)

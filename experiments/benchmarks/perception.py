@@ -11,12 +11,13 @@ import optax
 from jaxtyping import Array
 from ml_collections import ConfigDict
 
-from envs.drone import camera, scenes
+from envs.drone import camera, recordings, scenes
 from envs.protocol import split_key
 from experiments.benchmarks import race
 from experiments.benchmarks.problems import Frames, Learner, Views
 from experiments.harness import device, drivers, train_loop
 from experiments.systems.drone import data, training
+from wm.latent.unrolled_loss import Batch
 
 FRAMES = 64
 TRAINING_STEPS = 1000
@@ -52,7 +53,7 @@ def train_frames(config: ConfigDict) -> dict[str, Any]:
     """A step on frames already drawn. The cost is the error after equal training, on equal data."""
     flown = {split: data.explore(split_key(split, 0), range(64)) for split in ("train", "val")}
     flights = jax.device_put(
-        {s: own | {"starts": data.stretch_starts(own, 1)} for s, own in flown.items()}
+        {s: own | {"starts": recordings.stretch_starts(own, 1)} for s, own in flown.items()}
     )
 
     def batch(split: str, number: int) -> Frames:
@@ -87,7 +88,7 @@ def train_frames(config: ConfigDict) -> dict[str, Any]:
 
 @functools.partial(jax.jit, static_argnames="size")
 def _draw(flights: dict[str, Array], key: Array, size: int) -> Frames:
-    drawn = training.draw_batch(flights, key, size, 1, True)
+    drawn = Batch(**recordings.draw_stretches(flights, key, size, 1, True))
     return Frames(drawn.image, drawn.state[:, 0], drawn.offset[:, 0], drawn.in_view[:, 0])
 
 

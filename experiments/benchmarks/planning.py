@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -17,7 +17,7 @@ from experiments.harness.config import nest
 from experiments.harness.schema import Settings
 from experiments.harness.train_loop import Params
 from experiments.systems.drone import agents
-from planners import cem
+from planners import cem, mpc, reaching
 
 BATCH = 256
 _FLIGHTS = 32
@@ -36,7 +36,14 @@ ROWS: dict[str, tuple[str, int, Settings, tuple[str, ...]]] = {
 }
 """Each row's agent, plans at once, overrides and peers."""
 
-Moments = tuple[agents.Percept, agents.Memory]
+
+class Moments(NamedTuple):
+    """What each plan starts from."""
+
+    observation: Any  # The model's: a latent, and the goal's colour.
+    goal: reaching.Goal
+    last_command: Array
+    start: cem.State
 
 
 def measure(name: str, settings: Settings, params: Params) -> dict[str, Any]:
@@ -44,7 +51,7 @@ def measure(name: str, settings: Settings, params: Params) -> dict[str, Any]:
     config = nest(settings | overrides)
     exact = nest(settings | overrides | {"planner.precision": "float32"})
     judge: Any = agents.make(kind, exact, params)
-    percept, memory = moments = _moments(settings, params, config.planner.horizon)
+    moments = _moments(settings, params, config.planner.horizon)
 
     def cost_of(plan: Callable[[slice], Any]) -> float:
         """The mean cost of an entry's plans for all the moments, in float32."""
@@ -70,11 +77,11 @@ def measure(name: str, settings: Settings, params: Params) -> dict[str, Any]:
         config.planner,
         airframe.TICK_S,
         airframe.MAX_SPEED_M_S,
-        np.array(memory.goal.offset),
-        np.array(memory.last_command),
-        np.array(memory.plan.warm_start),
-        np.array(percept.latent),
-        np.array(percept.colour),
+        np.array(moments.goal.offset),
+        np.array(moments.last_command),
+        np.array(moments.start.warm_start),
+        np.array(moments.observation[0]),
+        np.array(moments.observation[1]),
         network,
     )
     missing: list[str] = []
@@ -100,18 +107,28 @@ def _moments(settings: Settings, params: Params, horizon: int) -> Moments:
     ticks = runner.concatenate([ticks for _, ticks in flown])
     later = np.flatnonzero(ticks.status.steps > 1)
     now = later[np.linspace(0, len(later) - 1, BATCH).astype(int)]
-    thoughts = ticks.decision.info
-    thought, plans = jax.tree.map(lambda leaf: leaf[now], thoughts), thoughts.plans[now - 1, 0]
-    return thought.percept, agents.Memory(
-        goal=thought.goal,
-        plan=cem.State(warm_start=plans.take(range(1, horizon + 1), axis=1, mode="clip")),
-        last_command=ticks.before.last_command[now],
-    )
+    info, plans = ticks.decision.info, ticks.decision.info.plans[now - 1, 0]
+    observation, goal = jax.tree.map(lambda leaf: leaf[now], (info.percept.for_model, info.goal))
+    start = cem.State(warm_start=plans.take(range(1, horizon + 1), axis=1, mode="clip"))
+    return Moments(observation, goal, ticks.before.last_command[now], start)
+
+
+def _posed(agent: agents.Pilot, moment: Moments, key: Array) -> tuple[Any, mpc.Problem, Any]:
+    """The model, the problem and the belief of one plan."""
+    model = agent.controller.model
+    problem = agent.controller.problem(moment.goal, moment.last_command, key)
+    return model, problem, model.observe(None, moment.observation)
+
+
+def _plan(agent: agents.Pilot, moment: Moments, key: Array) -> Array:
+    return mpc.plan(agent.controller.search, *_posed(agent, moment, key), moment.start, key)[
+        1
+    ].actions
 
 
 def _ours(agent: Any, moments: Moments, part: slice) -> Callable[[], Any]:
     keys = jax.random.split(jax.random.key(0), BATCH)
-    batches = jax.tree.map(lambda leaf: leaf[part], (*moments, keys))
+    batches = jax.tree.map(lambda leaf: leaf[part], (moments, keys))
     arrays, shape = jax.tree.flatten(batches)
     leaves, structure = jax.tree.flatten(agent)
     plan = _planner(structure, shape)
@@ -126,12 +143,14 @@ def _planner(structure: Any, shape: Any) -> Callable[..., Array]:
     @drivers.sharded()
     def plan(leaves: list[Array], moments: list[Array]) -> Array:
         agent = structure.unflatten(leaves)
-        return drivers.each_slot(agent, agent.plan, *shape.unflatten(moments))[1].actions
+        return drivers.each_slot(agent, functools.partial(_plan, agent), *shape.unflatten(moments))
 
     return plan
 
 
 @jax.jit
-def _costs(agent: agents.Oracle, moments: Moments, actions: Array) -> Array:
-    capped = airframe.cap_norm(actions, airframe.MAX_SPEED_M_S)
-    return jax.vmap(agent.cost)(*moments, capped[:, None])
+def _costs(agent: agents.Pilot, moments: Moments, actions: Array) -> Array:
+    def cost(moment: Moments, plan: Array) -> Array:
+        return mpc.cost(*_posed(agent, moment, jax.random.key(0)), plan[None])
+
+    return jax.vmap(cost)(moments, airframe.cap_norm(actions, airframe.MAX_SPEED_M_S))

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from experiments import systems
 from experiments.benchmarks import perception, planning, race
 from experiments.harness import device, drivers, pipeline, provenance, workers
-from experiments.harness.config import nest
+from experiments.harness.robot import as_robot
 from experiments.harness.run_folder import Run
 from experiments.harness.statistics import Shown
 from experiments.harness.system import eval_key
@@ -34,7 +34,7 @@ def measure(names: list[str], runs: dict[str, Run]) -> Iterator[dict[str, Any]]:
         elif name == "render":
             line = perception.render()
         elif name == "train_frames":
-            line = perception.train_frames(nest(runs["drone"].settings))
+            line = perception.train_frames(runs["drone"].config)
         else:
             line = planning.measure(name, runs["drone"].settings, params["drone"])
         if "flops" in line:
@@ -72,7 +72,7 @@ def table(lines: list[dict[str, Any]]) -> Table:
 
 def _cascade_plan(run: Run, params: Any) -> dict[str, Any]:
     """No peer installs, so our other planners stand beside it."""
-    system, config = systems.load("push"), nest(run.settings)
+    system, config = as_robot(systems.load("push")), run.config
     env, key = system.environment(config), eval_key(config)
     entries = [
         race.Entry(

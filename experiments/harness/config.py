@@ -12,7 +12,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from experiments.harness import cli, extensions
+from experiments.harness import cli, extensions, files, options, provenance
 from experiments.harness.errors import UserError
 from experiments.harness.schema import NO_FIELDS, Schema, Settings, training_settings
 
@@ -34,6 +34,7 @@ def load(
     overrides: Mapping[str, Any],
     schema_of: Callable[[str], Schema],
     origin: str = "on the command line",
+    in_study: bool = False,
 ) -> Request:
     """Reads the config at a path, or the bundled one of that name, and applies the overrides."""
     path, place = find(name)
@@ -61,19 +62,45 @@ def load(
         raise UserError(
             f"{path} lacks {', '.join(missing)}. Start from a bundled config's get_config()."
         )
+    given = {field: schema.parse(field, text, origin) for field, text in overrides.items()}
     # Overriding the ConfigDict itself lets fields that refer to others follow them.
     with config.ignore_type(), config.unlocked():
-        config.update_from_flattened_dict(
-            {field: schema.parse(field, text, origin) for field, text in overrides.items()}
-        )
-    settings = schema.canonical(checked())
+        config.update_from_flattened_dict({k: v for k, v in given.items() if not options.owner(k)})
+    settings = schema.canonical(checked() | given)
     if settings["system"] != as_written["system"]:
         raise UserError("'system' cannot be overridden. Choose another --config.")
-    schema.check_together(settings)
     workdir = Path("runs") / place.with_name(
         label(place.name, training_settings(settings), as_written)
     )
+    if settings["train.init_from"]:
+        # What a config of the user's changes is as deliberate as an override.
+        own = () if provenance.is_ours(path.resolve()) else as_written.items()
+        chosen = [k for k, v in own if k not in schema.fields or v != schema.fields[k].default]
+        settings = _carried_on(settings, schema, {*given, *chosen})
+    schema.check_together(settings)
+    if not in_study:  # There, another cell may use them.
+        options.check_used([settings])
     return Request(settings, frozenset(overrides), workdir, schema)
+
+
+def _carried_on(settings: Settings, schema: Schema, chosen: set[str]) -> Settings:
+    """The training settings that were not chosen are those of the run at `train.init_from`."""
+    folder, system = settings["train.init_from"], settings["system"]
+    manifest = files.read_json(Path(cli.path(folder) or "", "config.json"))
+    if not isinstance(manifest, dict) or "seed" not in manifest.get("config", ()):
+        raise UserError(f"train.init_from must name a trained run, and {folder} holds none.")
+    earlier = training_settings(flatten(manifest["config"]))
+    if earlier["system"] != system:
+        if earlier["system"] not in schema.carries_on:
+            raise UserError(
+                f"{folder} is a run of the system {earlier['system']!r}, which {system!r} cannot"
+                " carry on. Use its --config."
+            )
+        earlier = {name: value for name, value in earlier.items() if name.startswith("model.")}
+    taken = earlier.keys() - chosen - {"train.init_from"}
+    return schema.canonical(
+        settings | {name: schema.parse(name, earlier[name], f"in {folder}") for name in taken}
+    )
 
 
 def label(stem: str, settings: Settings, base: Settings) -> str:

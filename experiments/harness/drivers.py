@@ -37,7 +37,7 @@ class Tick:
     status: Status
 
 
-class Seating(NamedTuple):
+class Assignment(NamedTuple):
     """What each slot plays, and whether that starts now."""
 
     fresh: Bool[Any, " slots"]
@@ -45,12 +45,12 @@ class Seating(NamedTuple):
     episode: Int[Any, " slots"]
 
 
-Advance = Callable[[Seating], Callable[[], Tick]]
+Advance = Callable[[Assignment], Callable[[], Tick]]
 """Sets the devices to work, and returns a function that waits for the next (ticks, slots)."""
 
 
 @chex.dataclass(frozen=True)
-class _Players:
+class _AgentSlots:
     """The agent's side of every slot."""
 
     memory: Any
@@ -74,9 +74,9 @@ def compiled(envs: Variants, agents: Variants, key: PRNGKeyArray, slots: int) ->
     mesh, shared = place(mesh_for(slots), (envs, agents, key))
     state = _zeros(mesh, (jax.eval_shape(lambda: envs.first.init(slots)), _shapes(agents, slots)))
 
-    def advance(seating: Seating) -> Callable[[], Tick]:
+    def advance(assignment: Assignment) -> Callable[[], Tick]:
         nonlocal state
-        state, ticks = _whole_ticks(mesh, shared, state, seating)
+        state, ticks = _whole_ticks(mesh, shared, state, assignment)
         return lambda: ticks
 
     return advance
@@ -86,24 +86,24 @@ def on_host(envs: Variants, agents: Variants, key: PRNGKeyArray, slots: int) -> 
     """Only the agent is compiled. It plans in the background until its action is asked for."""
     env, (world_key, agent_key) = envs.first, world_and_agent_keys(key)
     mesh, shared = place(mesh_for(slots), (agents, agent_key))
-    world, players = env.init(slots), _zeros(mesh, _shapes(agents, slots))
+    world, agent_slots = env.init(slots), _zeros(mesh, _shapes(agents, slots))
 
-    def advance(seating: Seating) -> Callable[[], Tick]:
+    def advance(assignment: Assignment) -> Callable[[], Tick]:
         nonlocal world
-        world = env.reset(world, seating.fresh, seating.episode, world_key)
+        world = env.reset(world, assignment.fresh, assignment.episode, world_key)
         before = env.truth(world)
-        seen = before if agents.first.privileged else env.observe(world)
+        seen = getattr(env, _shown_by(env, agents.first.privileged))(world)
 
-        def decide() -> tuple[_Players, Decision]:
+        def decide() -> tuple[_AgentSlots, Decision]:
             with precision_for(agents.first, seen):
                 placed = jax.device_put(seen, NamedSharding(mesh, _BY_SLOT))
-                return _refill_and_decide(mesh, shared, players, seating, placed)
+                return _refill_and_decide(mesh, shared, agent_slots, assignment, placed)
 
         planning = _background().submit(decide)
 
         def finish() -> Tick:
-            nonlocal world, players
-            players, decision = planning.result()
+            nonlocal world, agent_slots
+            agent_slots, decision = planning.result()
             world, status = env.step(world, decision.action)
             tick = Tick(before=before, decision=decision, after=env.truth(world), status=status)
             return jax.tree.map(lambda leaf: np.asarray(leaf)[None], tick)
@@ -121,18 +121,18 @@ def decision_seconds(env: Environment, agent: Agent, key: PRNGKeyArray) -> float
 
 def first_decision(env: Environment, agent: Agent, key: PRNGKeyArray) -> Callable[[], Any]:
     mesh, agents = mesh_for(1), Variants.of([agent])
-    seating = Seating(np.ones(1, bool), np.zeros(1, np.int32), np.zeros(1, np.int32))
+    assignment = Assignment(np.ones(1, bool), np.zeros(1, np.int32), np.zeros(1, np.int32))
 
     look = functools.partial(first_look, privileged=agent.privileged)
     seen = (jax.jit(look) if env.compiled else look)(env, key)
-    inputs = place(mesh, (agents, key), _zeros(mesh, _shapes(agents, 1)), seating, seen)
+    inputs = place(mesh, (agents, key), _zeros(mesh, _shapes(agents, 1)), assignment, seen)
     return lambda: jax.block_until_ready(_refill_and_decide(*inputs))
 
 
 def first_look(env: Environment, key: PRNGKeyArray, privileged: bool) -> Any:
     """What an agent is given at the start of episode 0, in a batch of one slot."""
     world = env.reset(env.init(1), jnp.ones(1, bool), jnp.zeros(1, jnp.int32), key)
-    return env.truth(world) if privileged else env.observe(world)
+    return getattr(env, _shown_by(env, privileged))(world)
 
 
 def precision_for(agent: Any, observation: Any) -> contextlib.AbstractContextManager[Any]:
@@ -178,14 +178,21 @@ def mesh_for(slots: int) -> Mesh:
     return Mesh(np.array(devices[:count]), "slots")
 
 
+def _shown_by(env: Environment, privileged: bool) -> str:
+    """The method whose result an agent is given."""
+    if not privileged:
+        return "observe"
+    return "reveal" if hasattr(env, "reveal") else "truth"
+
+
 @functools.cache
 def _background() -> concurrent.futures.Executor:
     return concurrent.futures.ThreadPoolExecutor(1)
 
 
-def _shapes(agents: Variants, slots: int) -> _Players:
+def _shapes(agents: Variants, slots: int) -> _AgentSlots:
     numbers = np.zeros(slots, np.int32)
-    return jax.eval_shape(_new_players, agents, jax.random.key(0), Seating(*3 * [numbers]))
+    return jax.eval_shape(_new_agent_slots, agents, jax.random.key(0), Assignment(*3 * [numbers]))
 
 
 def _zeros(mesh: Mesh, shapes: Any) -> Any:
@@ -201,54 +208,67 @@ def _zeros_like(mesh: Mesh, leaves: tuple[Any, ...]) -> Callable[[], list[Array]
     return jax.jit(_empty_slots, out_shardings=NamedSharding(mesh, _BY_SLOT))
 
 
-def _new_players(agents: Variants, key: PRNGKeyArray, seating: Seating) -> _Players:
-    def start(variant: Array, episode: Array) -> _Players:
+def _new_agent_slots(agents: Variants, key: PRNGKeyArray, assignment: Assignment) -> _AgentSlots:
+    def start(variant: Array, episode: Array) -> _AgentSlots:
         init_key, act_key = jax.random.split(jax.random.fold_in(key, episode))
-        return _Players(memory=agents.pick(variant).init(init_key), key=act_key, ticks=jnp.int32(0))
+        return _AgentSlots(
+            memory=agents.pick(variant).init(init_key), key=act_key, ticks=jnp.int32(0)
+        )
 
-    return jax.vmap(start)(seating.variant, seating.episode)
+    return jax.vmap(start)(assignment.variant, assignment.episode)
 
 
 def _decide(
-    agents: Variants, variants: Array, players: _Players, seen: Any
-) -> tuple[_Players, Decision]:
-    keys = jax.vmap(jax.random.fold_in)(players.key, players.ticks)
+    agents: Variants, variants: Array, agent_slots: _AgentSlots, seen: Any
+) -> tuple[_AgentSlots, Decision]:
+    keys = jax.vmap(jax.random.fold_in)(agent_slots.key, agent_slots.ticks)
     memory, decision = each_slot(
         agents.first,
         lambda variant, *own: agents.pick(variant).act(*own),
         variants,
-        players.memory,
+        agent_slots.memory,
         seen,
         keys,
     )
-    return _Players(memory=memory, key=players.key, ticks=players.ticks + 1), decision
+    return _AgentSlots(memory=memory, key=agent_slots.key, ticks=agent_slots.ticks + 1), decision
 
 
 @sharded()
 def _refill_and_decide(
-    shared: tuple[Variants, PRNGKeyArray], players: _Players, seating: Seating, seen: Any
-) -> tuple[_Players, Decision]:
+    shared: tuple[Variants, PRNGKeyArray],
+    agent_slots: _AgentSlots,
+    assignment: Assignment,
+    seen: Any,
+) -> tuple[_AgentSlots, Decision]:
     agents, key = shared
-    players = select_slots(seating.fresh, _new_players(agents, key, seating), players)
-    return _decide(agents, seating.variant, players, seen)
+    agent_slots = select_slots(
+        assignment.fresh, _new_agent_slots(agents, key, assignment), agent_slots
+    )
+    return _decide(agents, assignment.variant, agent_slots, seen)
 
 
 @sharded((_BY_SLOT, PartitionSpec(None, "slots")))
 def _whole_ticks(
-    shared: tuple[Variants, Variants, PRNGKeyArray], state: tuple[Any, _Players], seating: Seating
-) -> tuple[tuple[Any, _Players], Tick]:
-    (envs, agents, key), (world, players), variants = shared, state, seating.variant
+    shared: tuple[Variants, Variants, PRNGKeyArray],
+    state: tuple[Any, _AgentSlots],
+    assignment: Assignment,
+) -> tuple[tuple[Any, _AgentSlots], Tick]:
+    (envs, agents, key), (world, agent_slots), variants = shared, state, assignment.variant
     world_key, agent_key = world_and_agent_keys(key)
 
-    def tick(carry: tuple[Any, _Players], _: None) -> tuple[tuple[Any, _Players], Tick]:
-        world, players = carry
+    def tick(carry: tuple[Any, _AgentSlots], _: None) -> tuple[tuple[Any, _AgentSlots], Tick]:
+        world, agent_slots = carry
         before = envs.call("truth", variants, world)
-        seen = before if agents.first.privileged else envs.call("observe", variants, world)
-        players, decision = _decide(agents, variants, players, seen)
+        seen = envs.call(_shown_by(envs.first, agents.first.privileged), variants, world)
+        agent_slots, decision = _decide(agents, variants, agent_slots, seen)
         world, status = envs.call("step", variants, world, decision.action)
         after = envs.call("truth", variants, world)
-        return (world, players), Tick(before=before, decision=decision, after=after, status=status)
+        return (world, agent_slots), Tick(
+            before=before, decision=decision, after=after, status=status
+        )
 
-    world = envs.call("reset", variants, world, seating.fresh, seating.episode, key=world_key)
-    players = select_slots(seating.fresh, _new_players(agents, agent_key, seating), players)
-    return jax.lax.scan(tick, (world, players), length=_TICKS_PER_CALL)
+    world = envs.call("reset", variants, world, assignment.fresh, assignment.episode, key=world_key)
+    agent_slots = select_slots(
+        assignment.fresh, _new_agent_slots(agents, agent_key, assignment), agent_slots
+    )
+    return jax.lax.scan(tick, (world, agent_slots), length=_TICKS_PER_CALL)

@@ -4,15 +4,18 @@ import collections
 import shutil
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 from ml_collections import ConfigDict
 
 from experiments.harness import files, own_code, runner
-from experiments.harness.system import System, eval_key
+from experiments.harness.system import eval_key
 from experiments.harness.train_loop import Params
+
+if TYPE_CHECKING:
+    from experiments.harness.robot import Robot
 
 _SIGNIFICANT_DIGITS = 8
 _LEAST_BLOCK, _BATCHES_PER_BLOCK = 100, 16
@@ -60,7 +63,7 @@ def count(wanted: Sequence[Block]) -> int:
 
 
 def play(
-    system: System,
+    system: "Robot",
     configs: Sequence[ConfigDict],
     params: Params,
     name: str,
@@ -77,11 +80,11 @@ def play(
     agents = [system.agent(name, config, params) for config in configs]
     in_play: dict[tuple[int, int], Block] = {}
 
-    def seat(block: Block, number: int) -> tuple[int, int]:
+    def assign(block: Block, number: int) -> tuple[int, int]:
         in_play[block.variant, number] = block
         return block.variant, number
 
-    waiting = (seat(block, number) for block in unplayed(wanted) for number in block.numbers)
+    waiting = (assign(block, number) for block in unplayed(wanted) for number in block.numbers)
     rows = collections.defaultdict(list)
     for episode in runner.play_variants(envs, agents, eval_key(configs[0]), waiting, slots):
         block = in_play.pop((episode.variant, episode.row["episode"]))

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -19,22 +19,26 @@ from experiments.harness import (
     report,
     statistics,
 )
-from experiments.harness.config import digest, nest
+from experiments.harness.config import digest
 from experiments.harness.progress import progress
 from experiments.harness.run_folder import Run
 from experiments.harness.schema import labels_of
-from experiments.harness.system import System, eval_agents, eval_slots
+from experiments.harness.system import eval_agents, eval_slots
 from experiments.harness.tables import Table
 from experiments.harness.train_loop import Params
+
+if TYPE_CHECKING:
+    from experiments.harness.robot import Robot
 
 FILES = ("episodes.csv", "summary.json", "report.html", *outputs.tables("results", "outcomes"))
 
 
-def evaluate(system: System, run: Run, params: Params, out: outputs.Folder) -> str:
+def evaluate(system: "Robot", run: Run, params: Params, out: outputs.Folder) -> str:
     """Fills `out`, unless it already holds these very results, and returns them as text."""
     origin = {
-        "config": nest(run.settings).to_dict(),
+        "config": run.config.to_dict(),
         "source_hash": provenance.source_hash(),
+        "presentation_hash": provenance.presentation_hash(),
         "training_source_hashes": run.source_hashes(),
         "parameters_sha256": checkpoints.checksum(params).hex(),
         "versions": provenance.versions(),
@@ -59,7 +63,7 @@ def evaluate(system: System, run: Run, params: Params, out: outputs.Folder) -> s
     )
 
 
-def result_table(system: System, rows: pd.DataFrame) -> Table:
+def result_table(system: "Robot", rows: pd.DataFrame) -> Table:
     measure = statistics.measure(rows)
     return Table(
         [
@@ -88,11 +92,11 @@ def _groups(rows: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]
 
 
 def _play_all(
-    system: System, run: Run, params: Params, parts: Path
+    system: "Robot", run: Run, params: Params, parts: Path
 ) -> tuple[pd.DataFrame, own_code.Stamp]:
     rows, loaded, numbers = [], [], range(run.settings["eval.episodes"])
     for condition in system.schema.each_condition(run.settings):
-        config = nest(run.settings | condition)
+        config = run.under(condition).config
         for agent in eval_agents(config):
             labels = labels_of(condition) | {"agent": agent}
             name = " ".join(map(str, labels.values()))
@@ -107,7 +111,7 @@ def _play_all(
 
 
 def _write_results(
-    system: System, run: Run, params: Params, rows: pd.DataFrame, out: Path
+    system: "Robot", run: Run, params: Params, rows: pd.DataFrame, out: Path
 ) -> dict[str, Any]:
     """Writes the tables and the report, and returns every table's numbers."""
     results, outcomes = result_table(system, rows), outcome_table(rows)
@@ -116,7 +120,7 @@ def _write_results(
     sections = [
         report.Section("results", "Results", statistics.intervals(rows), results),
         report.Section("outcomes", "Outcomes", "How the episodes ended.", outcomes),
-        *system.sections(run, params),
+        *system.sections(system, run, params),
         *report.training_curves(metrics.read(run.folder)),
     ]
     subtitle = f"Run {run.folder.resolve().name}, scored on {device.describe()}. {_describe(run)}"
@@ -127,7 +131,7 @@ def _write_results(
 
 
 def _describe(run: Run) -> str:
-    scope = nest(run.settings).eval
+    scope = run.config.eval
     return f"{scope.episodes} episodes a row, on the {scope.split} split (seed {scope.seed})."
 
 

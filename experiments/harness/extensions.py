@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from experiments.harness import cli, files, own_code, provenance
+from experiments.harness import cli, files, options, own_code, provenance
 from experiments.harness.errors import UserError
 
 
@@ -28,7 +28,8 @@ class Reference:
             return text.lower()
         place, _, name = text.rpartition(":")
         if not place or not name.isidentifier():
-            raise ValueError(f"must be {', '.join(self.built_in)}, module:name or file.py:name")
+            forms = [*filter(None, self.built_in), "module:name"]
+            raise ValueError(f"must be {', '.join(forms)} or file.py:name")
         check_exists(place)
         return text
 
@@ -38,7 +39,10 @@ class Returns(NamedTuple):
     holds: Callable[[Any], bool]
 
 
-PLAN = Returns("(state, info)", lambda r: isinstance(r, tuple) and hasattr(r[-1], "actions"))
+PLAN = Returns(
+    "(state, info). See docs/sweeps.md",
+    lambda r: isinstance(r, tuple) and hasattr(r[-1], "actions"),
+)
 COSTS = Returns("one cost for each sample", lambda result: getattr(result, "ndim", 0) == 1)
 COST = Returns("one number", lambda result: getattr(result, "ndim", 0) == 0)
 
@@ -50,18 +54,24 @@ class Function:
     reference: str
     found: Callable[..., Any]
     returns: Returns
+    options: tuple[tuple[str, Any], ...] = ()
 
     def __call__(self, *arguments: Any) -> Any:
         with blame(self.reference.rpartition(":")[0], self.reference):
-            result = self.found(*arguments)
+            result = self.found(*arguments, **dict(self.options))
         if not self.returns.holds(result):
-            raise UserError(
-                f"{self.reference} must return {self.returns.what}. See docs/sweeps.md."
-            )
+            raise UserError(f"{self.reference} must return {self.returns.what}.")
         return result
 
 
-def resolve(reference: Any, built_in: Mapping[str, Any], returns: Returns) -> Any:
+def planner(group: Any, built_in: Mapping[str, Any]) -> Any:
+    """The planner that a config's `planner` group names, with its options."""
+    return resolve(group.name, built_in, PLAN, group.get("options", {}))
+
+
+def resolve(
+    reference: Any, built_in: Mapping[str, Any], returns: Returns, given: Any = None
+) -> Any:
     """The function that a field names. From Python, the field may hold the function itself."""
     if callable(reference):
         return reference
@@ -72,7 +82,9 @@ def resolve(reference: Any, built_in: Mapping[str, Any], returns: Returns) -> An
     found: Any = getattr(load(place), name, None)
     if not callable(found):
         raise UserError(f"{place} defines no function {name!r}.")
-    return Function(reference, found, returns)
+    return Function(
+        reference, found, returns, (*options.fitted(found, given or {}, reference).items(),)
+    )
 
 
 @functools.cache

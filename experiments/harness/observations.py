@@ -11,6 +11,7 @@ from ml_collections import ConfigDict
 from envs.protocol import flatten
 from experiments.harness import drivers
 from experiments.harness.errors import UserError
+from experiments.harness.robot import as_robot
 from experiments.harness.system import System
 from experiments.harness.train_loop import Params
 
@@ -21,10 +22,10 @@ def reader(
     system: System, config: ConfigDict, params: Params, privileged: bool
 ) -> Callable[[Any], Any]:
     """A function that gives an observation the types that the agent expects, or refuses it."""
-    if system.observation_form:
+    if system.observation_form and not privileged:
         return functools.partial(_vector, *system.observation_form(params))
     env, look = (
-        system.environment(config),
+        as_robot(system).environment(config),
         functools.partial(drivers.first_look, privileged=privileged),
     )
     key = jax.random.key(0)

@@ -1,10 +1,10 @@
-"""Training in rounds: collect with the model as it stands, then fit it further to all the data."""
+"""Training in rounds: collect with the models as they stand, then fit them to all the data."""
 
 import dataclasses
-from collections.abc import Callable
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
 
-from experiments.harness import checkpoints, datasets, train_loop
+from envs.protocol import Agent, Environment
+from experiments.harness import collection, datasets, train_loop
 from experiments.harness.datasets import Dataset
 from experiments.harness.progress import progress, quiet
 from experiments.harness.run_folder import Run
@@ -16,49 +16,57 @@ IF_DAMAGED = (
 )
 
 
-class Collector(Protocol):
-    """Acts in an environment, where an episode may last for several rounds."""
+@dataclasses.dataclass(frozen=True)
+class Rounds:
+    """Each round adds a shard of `data.steps` / `data.rounds` steps, then fits every stage."""
 
-    def collect(self, number: int, params: Any, earlier: dict[int, Dataset]) -> Dataset:
-        """That round's shard. The parameters are None in the first round."""
+    stages: Sequence[Stage]  # Their steps are split evenly among the rounds.
+    environment: Callable[[], Environment]
+    actor: Callable[[Params], Agent]  # It is given the stages that have parameters so far.
 
-    def joined(self, shards: dict[int, Dataset]) -> Dataset:
-        """The rows to train on."""
+    def each_stage(self) -> list["_InRounds"]:
+        return [_InRounds(stage.name, stage.steps, self) for stage in self.stages]
+
+    def train(self, run: Run, earlier: Params) -> None:
+        rounds, total = run.settings["data.rounds"], run.settings["data.steps"]
+        first = min(train_loop.steps_done(run, each) * rounds // each.steps for each in self.stages)
+        shards, inherited = datasets.read_each(run.data_folder), datasets.inherited(run.data_folder)
+        collector = collection.Collector(self.environment(), run.settings["seed"], inherited)
+        label = f"collecting and training {', '.join(stage.name for stage in self.stages)}"
+        with progress(label, rounds, "rounds", first) as advance, quiet():
+            for number in range(first, rounds):
+                so_far = {index: shards[index] for index in sorted(shards) if index <= number}
+                if number not in shards:
+                    steps = range(total * number // rounds, total * (number + 1) // rounds)
+                    actor = self.actor(earlier | self._latest(run))
+                    so_far[number] = shards[number] = collector.collect(actor, steps, so_far)
+                    run.record_own_code()
+                    datasets.write(run.data_folder, number, shards[number])
+                rows, fitted = collection.with_inherited(so_far, inherited), dict(earlier)
+                for stage in self.stages:
+                    data, last = stage.prepare(rows, fitted), (number + 1) * stage.steps // rounds
+                    fitted[stage.name] = train_loop.fit(run, stage, data, until=last)
+                advance(1)
+
+    def _latest(self, run: Run) -> Params:
+        found = {
+            stage.name: train_loop.latest_params(run, stage)
+            or (run.parent and train_loop.latest_params(run.parent, stage))
+            for stage in self.stages
+        }
+        return {name: params for name, params in found.items() if params}
 
 
 @dataclasses.dataclass(frozen=True)
-class Rounds:
-    """A stage whose steps are split evenly among rounds, each of which adds one shard of data."""
+class _InRounds:
+    """One of the stages, as the pipeline sees it. To train it is to train them all."""
 
-    stage: Stage
-    rounds: int
-    collector: Callable[[], Collector]
+    name: str
+    steps: int
+    rounds: Rounds
 
-    @property
-    def name(self) -> str:
-        return self.stage.name
-
-    @property
-    def steps(self) -> int:
-        return self.stage.steps
+    def check(self, run: Run) -> None:
+        next(stage for stage in self.rounds.stages if stage.name == self.name).check(run)
 
     def train(self, run: Run, dataset: Callable[[], Dataset], earlier: Params) -> None:
-        per_round, folder = self.steps // self.rounds, run.checkpoint_folder(self.name)
-        first = train_loop.steps_done(run, self) // per_round
-        collector, shards = self.collector(), datasets.read_each(run.data_folder)
-        label = f"collecting and training {self.name}"
-        with progress(label, self.rounds, "rounds", first) as advance, quiet():
-            for number in range(first, self.rounds):
-                if number not in shards:
-                    done = train_loop.steps_done(run, self)
-                    params = checkpoints.restore(folder, done)[0] if number else None
-                    shards[number] = collector.collect(number, params, _up_to(shards, number))
-                    run.record_own_code()
-                    datasets.write(run.data_folder, number, shards[number])
-                prepared = self.stage.prepare(collector.joined(_up_to(shards, number)), earlier)
-                train_loop.fit(run, self.stage, prepared, until=(number + 1) * per_round)
-                advance(1)
-
-
-def _up_to(shards: dict[int, Dataset], last: int) -> dict[int, Dataset]:
-    return {number: shards[number] for number in sorted(shards) if number <= last}
+        self.rounds.train(run, earlier)

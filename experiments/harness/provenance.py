@@ -12,6 +12,10 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[2]
 _SOURCE = ("cvi", "envs", "experiments", "planners", "wm")  # Configs are recorded by value.
 PACKAGES = ("configs", *_SOURCE)
+_PRESENTATION = frozenset(  # The names of such modules and packages.
+    "benchmark benchmarks animation demo drawing figures charts plotting publish report"
+    " sweep_report tables tabulation".split()
+)
 # The libraries that results depend on: each distribution, and the module that it installs.
 _LIBRARIES = {
     **{name: name for name in ("jax", "jaxlib", "flax", "optax", "mujoco", "numpy", "scipy")},
@@ -29,10 +33,22 @@ def is_ours(path: Path) -> bool:
 
 @functools.cache
 def source_hash() -> str:
-    """Changes with any source file, and is the same in a checkout and in its wheel."""
+    """Of the source that decides what is learned and played. The same in a checkout and a wheel."""
+    return _hash_of(presentation=False)
+
+
+@functools.cache
+def presentation_hash() -> str:
+    """Of the rest, which only times or shows results."""
+    return _hash_of(presentation=True)
+
+
+def _hash_of(presentation: bool) -> str:
     digest = hashlib.sha256()
     for path in sorted(path for package in _SOURCE for path in (ROOT / package).rglob("*.py")):
-        digest.update(path.relative_to(ROOT).as_posix().encode() + path.read_bytes())
+        name = path.relative_to(ROOT)
+        if _PRESENTATION.isdisjoint(name.with_suffix("").parts) != presentation:
+            digest.update(name.as_posix().encode() + path.read_bytes())
     return digest.hexdigest()[:16]
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 import json
 import shutil
@@ -11,7 +12,7 @@ from typing import Any
 
 import filelock
 
-from experiments.harness import config, files, own_code, provenance
+from experiments.harness import cli, config, files, options, own_code, provenance
 from experiments.harness.errors import UserError
 from experiments.harness.schema import NO_FIELDS, Schema, Settings, training_settings
 
@@ -24,6 +25,7 @@ _ENTRIES = (
     "checkpoints",
     "metrics.jsonl",
     "data",
+    "own_model.py",
     "runs",
     "cells",
     "jobs",
@@ -40,9 +42,45 @@ class Run:
     settings: Settings
     schema: Schema = NO_FIELDS
 
-    @property
+    @functools.cached_property
     def config(self) -> Any:
         return config.nest(self.settings)
+
+    def under(self, changes: Settings) -> "Run":
+        return dataclasses.replace(self, settings=self.settings | changes)
+
+    @property
+    def parent(self) -> "Run | None":
+        """The run that this one carries on."""
+        folder = cli.path(self.settings.get("train.init_from"))
+        return Run(folder, {"system": self.settings["system"]}, self.schema) if folder else None
+
+    @property
+    def has_own_model(self) -> bool:
+        return ":" in self.settings.get("model.name", "")
+
+    def collects_like(self, other: "Run") -> bool:
+        """Whether a shard that no model had a part in is the same in both."""
+        if not other.manifest_path.exists():
+            return False
+        theirs, inputs = other.recorded_settings(), other.manifest().get("inputs", {})
+        names = (name for name in self.settings if name.split(".")[0] in ("system", "seed", "data"))
+        same = all(theirs.get(name) == self.settings[name] for name in names)
+        return same and self.schema.inputs(self.settings).items() <= inputs.items()
+
+    def inputs(self) -> dict[str, str]:
+        """A fingerprint of all that training reads from outside, the parent's checkpoints too."""
+        found = self.schema.inputs(self.settings)
+        if self.parent and (sums := sorted(self.parent.folder.glob("checkpoints/*/*/SHA256SUMS"))):
+            return found | {str(self.parent.folder): config.digest([*map(files.digest, sums)])}
+        return found
+
+    def for_use(self) -> "Run":
+        """Where the file of the user's model is not at hand, the run's own copy takes its place."""
+        place, _, name = self.settings.get("model.name", "").rpartition(":")
+        copy = self.folder / "own_model.py"
+        is_gone = copy.exists() and not Path(cli.path(place) or "").is_file()
+        return self.under({"model.name": f"{copy}:{name}"}) if is_gone else self
 
     @property
     def manifest_path(self) -> Path:
@@ -102,12 +140,18 @@ class Run:
     def changed_inputs(self) -> list[str]:
         """What training read or ran of the user's, and is different now."""
         manifest = self.manifest()
-        recorded, today = manifest.get("inputs", {}), self.schema.inputs(self.settings)
+        recorded, today = manifest.get("inputs", {}), self.inputs()
         changed = [name for name in today if recorded.get(name, today[name]) != today[name]]
-        return changed + own_code.changes(manifest.get("own_code", own_code.merged([])))
+        return changed + self.changed_code()
+
+    def changed_code(self) -> list[str]:
+        return own_code.changes(self.manifest().get("own_code", own_code.merged([])))
 
     def record_own_code(self) -> None:
-        """Adds what the user's environment has loaded by now."""
+        """Adds what the user's environment or model has loaded by now, and copies the model."""
+        model = cli.path(self.settings.get("model.name", "").rpartition(":")[0])
+        if model and model.suffix == ".py":
+            files.write(self.folder / "own_model.py", model.read_bytes())
         manifest, places = self.manifest(), self.schema.places(training_settings(self.settings))
         stamps = [*filter(None, [manifest.get("own_code")]), own_code.training_stamp(places)]
         if (loaded := own_code.merged(stamps)) != manifest.get("own_code"):
@@ -117,12 +161,12 @@ class Run:
         """Writes the manifest of a new run, or adds today's source to that of a resumed one."""
         today = provenance.today() | {"device": device}
         if not self.manifest_path.exists():
-            made = {"config": self.config.to_dict(), "inputs": self.schema.inputs(self.settings)}
+            made = {"config": self.config.to_dict(), "inputs": self.inputs()}
             files.write_json(self.manifest_path, {"format_version": FORMAT_VERSION} | made | today)
         elif (changed := self.changed_inputs()) or self.source_hashes()[-1] != today["source_hash"]:
             manifest = self.manifest()
             manifest.setdefault("resumed_with", []).append(today | {"changed": changed})
-            manifest["inputs"] = self.schema.inputs(self.settings)
+            manifest["inputs"] = self.inputs()
             if "own_code" in manifest:
                 manifest["own_code"] = own_code.refreshed(manifest["own_code"])
             files.write_json(self.manifest_path, manifest)
@@ -135,7 +179,7 @@ def open_for_training(
     *,
     resume: bool = False,
     restart: bool = False,
-    check: Callable[[], None] = lambda: None,
+    check: Callable[[Run], None] = lambda run: None,
 ) -> Iterator[Run]:
     """Locks the folder, having checked that training there would mix up or lose nothing.
 
@@ -147,6 +191,10 @@ def open_for_training(
     run = Run(workdir or request.default_workdir, request.settings, request.schema)
     if run.folder.is_file():
         raise UserError(f"{run.folder} is a file. Give a folder as --workdir.")
+    if run.parent and run.folder.resolve().is_relative_to(run.parent.folder.resolve()):
+        raise UserError(f"{run.parent.folder} is carried on, never changed. Use a new --workdir.")
+    if run.parent and not any(run.parent.folder.glob("checkpoints/*/[0-9]*")):
+        raise UserError(f"{run.parent.folder} has no checkpoint to carry on. Train it first.")
     is_new = not run.folder.exists()
     run.folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(run.folder / ".lock", blocking=False)
@@ -158,7 +206,7 @@ def open_for_training(
         ) from None
     try:
         _check_trainable(run, resume, restart)
-        check()
+        check(run)
         with (
             _starting_afresh(run)
             if restart or not run.manifest_path.exists()
@@ -182,11 +230,13 @@ def open_trained(request: config.Request, workdir: Path | None) -> Run:
     _refuse_conflicts(run, asked, "Drop the override, or name the run to use with --workdir.")
     if run.manifest()["source_hash"] != provenance.source_hash():
         print(f"The source has changed since {run.folder} was trained; using its checkpoint.")
-    settings = request.settings | training_settings(run.recorded_settings())
+    trained = training_settings(request.settings)
+    settings = {name: value for name, value in request.settings.items() if name not in trained}
+    settings |= training_settings(run.recorded_settings())
     run = dataclasses.replace(run, settings=settings)
-    if run.schema.online and (changed := run.changed_inputs()):
+    if changed := run.changed_inputs() if run.schema.online else run.changed_code():
         print(f"{changed[0]} has changed since {run.folder} was trained; using its checkpoint.")
-    return run
+    return run.for_use()
 
 
 HOW_TO_TRAIN = "Run experiments/train_wm.py (cwm-train) with the same --config and --workdir first."
@@ -203,13 +253,18 @@ def _check_trainable(run: Run, resume: bool, restart: bool) -> None:
     source_hash = run.source_hashes()[-1]
     if restart:
         return
-    fix = "Use another --workdir, or --restart to move the old run aside."
-    _refuse_conflicts(run, training_settings(run.settings), fix)
+    fix = (
+        f"To carry it on under the new ones, add --config.train.init_from={run.folder} and name a"
+        " new --workdir. To start afresh, only change the --workdir, or pass --restart."
+    )
+    dropped = dict.fromkeys(filter(options.owner, run.recorded_settings()))
+    _refuse_conflicts(run, training_settings(dropped | run.settings), fix)
     changed = run.changed_inputs()
     if changed and not run.schema.online:  # Its stored copy of them would be used, and they not.
         raise UserError(
             f"The files that {run.folder} was trained from have changed ({changed[0]}). Pass"
-            " --restart to move the run aside and train afresh, or use another --workdir."
+            " --restart to move the run aside and train afresh, or use another --workdir, where"
+            " train.init_from can carry this run on."
         )
     if not resume and (changed or source_hash != provenance.source_hash()):
         cause = changed[0] if source_hash == provenance.source_hash() else "The source"
@@ -239,7 +294,7 @@ def _starting_afresh(run: Run) -> Iterator[None]:
         yield
     except UserError:
         made = [run.folder / name for name in _ENTRIES if (run.folder / name).exists()]
-        if not any(path.name != "config.json" for entry in made for path in _files_in(entry)):
+        if all(map(_is_a_record, (path for entry in made for path in _files_in(entry)))):
             for entry in made:
                 shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
             if aside:
@@ -248,6 +303,11 @@ def _starting_afresh(run: Run) -> Iterator[None]:
                     aside.rmdir()
                 print(f"Put the old run back in {run.folder}")
         raise
+
+
+def _is_a_record(path: Path) -> bool:
+    """Whether it is only a note or a copy of what the run was given."""
+    return path.name in ("config.json", "own_model.py") or path.parent.parent.name == "inherited"
 
 
 def _files_in(entry: Path) -> Iterator[Path]:

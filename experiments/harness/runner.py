@@ -11,7 +11,7 @@ from jaxtyping import PRNGKeyArray
 
 from envs.protocol import Agent, Environment, Status
 from experiments.harness import drivers
-from experiments.harness.drivers import Seating, Tick
+from experiments.harness.drivers import Assignment, Tick
 from experiments.harness.variants import Variants
 
 
@@ -52,16 +52,18 @@ def play_variants(
     env, waiting = envs[0], iter(episodes)
     slots = min(slots, getattr(env, "most_slots", slots))
     drive = drivers.compiled if env.compiled else drivers.on_host
-    cast = Variants.of(envs if env.compiled else [env]), Variants.of(agents)
+    programs = Variants.of(envs if env.compiled else [env]), Variants.of(agents)
     shares = [slots] if env.compiled else [(slots + 1) // 2, slots // 2]
     size = drivers.padded(shares[0])
-    lanes = [_Lane(drive(*cast, key, size), size, share, record) for share in shares if share]
-    busy = collections.deque(lane for lane in lanes if lane.begin(waiting))
+    batches = [
+        _Batch(drive(*programs, key, size), size, share, record) for share in shares if share
+    ]
+    busy = collections.deque(batch for batch in batches if batch.begin(waiting))
     while busy:
-        lane = busy.popleft()
-        yield from lane.finish(env)
-        if lane.begin(waiting):
-            busy.append(lane)
+        batch = busy.popleft()
+        yield from batch.finish(env)
+        if batch.begin(waiting):
+            busy.append(batch)
 
 
 def program(env: Environment, agent: Agent) -> Any:
@@ -83,8 +85,8 @@ def concatenate(trees: list[Any]) -> Any:
     return jax.tree.map(lambda *parts: np.concatenate(parts), *trees)
 
 
-class _Lane:
-    """The books of one batch, of which only the first `usable` slots are ever filled."""
+class _Batch:
+    """The bookkeeping of one batch, of which only the first `usable` slots are ever filled."""
 
     def __init__(self, advance: drivers.Advance, size: int, usable: int, record: bool) -> None:
         self._advance, self._usable, self._record = advance, usable, record
@@ -100,7 +102,9 @@ class _Lane:
         self._running |= fresh
         self._returns[fresh], self._failures[fresh] = 0, 0
         if self._running.any():
-            self._ticks = self._advance(Seating(fresh, self._variants.copy(), self._numbers.copy()))
+            self._ticks = self._advance(
+                Assignment(fresh, self._variants.copy(), self._numbers.copy())
+            )
         return bool(self._running.any())
 
     def finish(self, env: Environment) -> Iterator[Episode]:

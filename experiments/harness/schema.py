@@ -2,11 +2,14 @@
 
 import dataclasses
 import difflib
+import functools
 import itertools
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from configs._fields import Field
+from experiments.harness import options
 from experiments.harness.errors import UserError
 from experiments.harness.extensions import Reference
 
@@ -14,6 +17,7 @@ Settings = dict[str, Any]
 """A config as a flat mapping, such as {"train.steps": 4000}."""
 
 _KINDS = {int: "a whole number", float: "a number"}
+_WHERE_LISTED = "docs/configuration.md lists the fields."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,21 +76,16 @@ def switch(value: Any) -> bool:
     return Choice(("true", "false"))(value) == "true"
 
 
-Field = Callable[[Any], Any]
+Parser = Callable[[Any], Any]
 """Turns a value, typed or from a file, into a setting, or says in a ValueError what it must be."""
 
-SHARED_FIELDS: dict[str, Field] = {
-    "system": str,
-    "seed": Number(int, 0, 2**31 - 1),
-    "train.steps": Number(int, 1, 10**9),
-    "train.batch_size": Number(int, 1, 16_384),
-    "train.learning_rate": Number(float, 0),
-    "train.checkpoint_every": Number(int, 1),
-    "eval.split": Choice(("train", "val", "test")),
-    "eval.seed": Number(int, 0, 2**31 - 1),
-    "eval.episodes": Number(int, 1, 10**6),
-    "eval.batch_size": Number(int, 1, 65_536),
-}
+
+def _parser_of(field: Field) -> Parser:
+    if field.choices:
+        return Reference(field.choices) if field.own else Choice(field.choices)
+    if (kind := type(field.default)) in (int, float):
+        return Number(kind, field.low, field.high)
+    return switch if kind is bool else lambda value: str(value).strip()
 
 
 def _no_inputs(settings: Settings) -> dict[str, str]:
@@ -99,8 +98,10 @@ def _anything_goes(settings: Settings) -> None:
 
 @dataclasses.dataclass(frozen=True)
 class Schema:
-    fields: Mapping[str, Field]
+    fields: Mapping[str, Field]  # As the system's config declares them.
     check_together: Callable[[Settings], None] = _anything_goes  # Refuses clashing values.
+    # For the fields whose values have a syntax of their own.
+    parsers: Mapping[str, Parser] = dataclasses.field(default_factory=dict)
     # The training stages that each agent needs.
     agents: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
     conditions: tuple[str, ...] = ()  # Fields whose listed values each get a row of results.
@@ -108,14 +109,22 @@ class Schema:
     # The labels of each diagnostic that a table can show.
     diagnostics: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
     toy: Settings = dataclasses.field(default_factory=dict)  # A quick run's upper limits.
-    # The values of fields that a config, or a run's record, may leave out.
-    defaults: Settings = dataclasses.field(default_factory=dict)
     # A fingerprint of each outside file, or the version of each simulator, that training reads.
     inputs: Callable[[Settings], dict[str, str]] = _no_inputs
     online: bool = False  # Training acts in the user's environment, and so runs their code.
+    carries_on: tuple[str, ...] = ()  # The other systems whose runs `train.init_from` may name.
     world: tuple[str, ...] = ()  # The fields besides `env.*` that decide which episodes are met.
     # One spelling for settings that mean the same, in a config and in a run's record.
     canonical: Callable[[Settings], Settings] = dict
+
+    @functools.cached_property
+    def defaults(self) -> Settings:
+        """The values of the fields that a config, or a run's record, may leave out."""
+        return {name: field.default for name, field in self.fields.items() if field.optional}
+
+    def has(self, name: str) -> bool:
+        """The options of a user's model or planner are checked once its file is loaded."""
+        return name in self.fields or options.owner(name) in self.fields
 
     @property
     def main_agent(self) -> str:
@@ -124,7 +133,7 @@ class Schema:
 
     def places(self, settings: Settings) -> set[str]:
         """The user's files and modules that those settings refer to."""
-        named = (name for name in settings if isinstance(self.fields.get(name), Reference))
+        named = (name for name in settings if isinstance(self._parser(name), Reference))
         return {str(settings[name]).rpartition(":")[0] for name in named}
 
     def world_of(self, settings: Settings) -> Settings:
@@ -137,18 +146,24 @@ class Schema:
         return [dict(zip(self.conditions, row, strict=True)) for row in itertools.product(*choices)]
 
     def parse(self, name: str, value: Any, origin: str) -> Any:
-        if name not in self.fields:
+        if not self.has(name):
             close = difflib.get_close_matches(name, self.fields, n=1)
-            hint = (
-                f"Did you mean {close[0]!r}?"
-                if close
-                else "docs/configuration.md lists the fields."
-            )
+            hint = f"Did you mean {close[0]!r}?" if close else _WHERE_LISTED
+            group, _, last = name.rpartition(".")
+            if f"{group}.name" in self.fields:
+                hint += f" An option of a {group} of your own is {group}.options.{last}."
             raise UserError(f"Unknown field {name!r} {origin}. {hint}")
         try:
-            return self.fields[name](value)
+            return self._parser(name)(value)
         except ValueError as error:
             raise UserError(f"Bad value {value!r} for {name} {origin}: it {error}.") from None
+
+    def _parser(self, name: str) -> Parser:
+        if name == "eval.agents":
+            return Names("agent", tuple(self.agents))
+        if name in self.fields:
+            return self.parsers.get(name) or _parser_of(self.fields[name])
+        return options.parse
 
 
 NO_FIELDS = Schema({})

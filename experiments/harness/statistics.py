@@ -60,9 +60,9 @@ class Mean:
         return f"{self.mean:{spec}} ({count}{interval})"
 
 
-def number_format(value: float, decimals: int = 2) -> str:
-    """So many decimals, or else three significant digits where those would show too little."""
-    return ".3g" if 0 < abs(value) < 10 ** (2 - decimals) else f"z,.{decimals}f"
+def number_format(value: float) -> str:
+    """Two decimals, or else three significant digits where those would show too little."""
+    return ".3g" if 0 < abs(value) < 1 else "z,.2f"
 
 
 def mean_return(rows: pd.DataFrame) -> Mean:

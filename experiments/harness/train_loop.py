@@ -15,7 +15,7 @@ from jaxtyping import Array, PRNGKeyArray
 from envs.protocol import split_key
 from experiments.harness import checkpoints, device, metrics
 from experiments.harness.datasets import Dataset
-from experiments.harness.errors import TrainingDivergedError
+from experiments.harness.errors import TrainingDivergedError, UserError
 from experiments.harness.progress import progress
 from experiments.harness.run_folder import Run
 
@@ -33,6 +33,9 @@ class AnyStage(Protocol):
 
     @property
     def steps(self) -> int: ...
+
+    def check(self, run: Run) -> None:
+        """Refuses before any long work."""
 
     def train(self, run: Run, dataset: Callable[[], Dataset], earlier: Params) -> None: ...
 
@@ -54,6 +57,10 @@ class Stage:
     loss: Callable[[Any, Any, PRNGKeyArray], tuple[Array, dict[str, Array]]]
     adapt: Callable[[Any, Any], Any] = lambda params, data: params
 
+    def check(self, run: Run) -> None:
+        if run.parent or run.has_own_model:
+            _carried_on(run, self, jax.eval_shape(self.init, jax.random.key(0)))
+
     def train(self, run: Run, dataset: Callable[[], Dataset], earlier: Params) -> None:
         fit(run, self, self.prepare(dataset(), earlier))
 
@@ -66,6 +73,9 @@ class Calibration:
     choose: Callable[[Callable[[], Dataset], Params], Any]
     steps: int = 1
 
+    def check(self, run: Run) -> None:
+        pass
+
     def train(self, run: Run, dataset: Callable[[], Dataset], earlier: Params) -> None:
         started, folder = time.monotonic(), run.checkpoint_folder(self.name)
         checkpoints.save(
@@ -73,28 +83,30 @@ class Calibration:
         )
 
 
-def muon(
-    learning_rate: float, steps: int, weight_decay: float = 0.02, repeated: bool = False
-) -> optax.GradientTransformation:
-    """Muon (Adam for the vectors), with a short warm-up and a linear decay to zero.
-
-    If `repeated`, that schedule starts again every `steps`. A stack of matrices is an ensemble's.
-    """
+def schedule(learning_rate: float, steps: int) -> optax.Schedule:
+    """A short warm-up and a linear decay to zero. It starts again every `steps`."""
     warm_up = min(50, steps // 4)
-    schedule = optax.join_schedules(
+    once = optax.join_schedules(
         [
             optax.linear_schedule(0.0, learning_rate, warm_up),
             optax.linear_schedule(learning_rate, 0.0, steps - warm_up),
         ],
         [warm_up],
     )
+    return lambda step: once(step % steps)
+
+
+def muon(
+    learning_rate: float, steps: int, weight_decay: float = 0.02
+) -> optax.GradientTransformation:
+    """Muon (Adam for the vectors) on that `schedule`. A stack of matrices is an ensemble's."""
 
     def matrix_axes(leaf: Array) -> Any:
         axes = optax.contrib.MuonDimensionNumbers(leaf.ndim - 2, leaf.ndim - 1)
         return axes if leaf.ndim in (2, 3) else None
 
     return optax.contrib.muon(
-        (lambda step: schedule(step % steps)) if repeated else schedule,
+        schedule(learning_rate, steps),
         beta=0.9,
         weight_decay=weight_decay,
         ns_steps=3,
@@ -116,8 +128,14 @@ def trained_params(run: Run, stage: AnyStage) -> Any:
     return checkpoints.restore(run.checkpoint_folder(stage.name), stage.steps)[0]
 
 
-def fit(run: Run, stage: Stage, data: Any, until: int | None = None) -> None:
-    """Trains the stage from its last checkpoint to the given step, or to its last."""
+def latest_params(run: Run, stage: AnyStage) -> Any:
+    """Those of the stage's last checkpoint, or None."""
+    done = steps_done(run, stage)
+    return checkpoints.restore(run.checkpoint_folder(stage.name), done)[0] if done else None
+
+
+def fit(run: Run, stage: Stage, data: Any, until: int | None = None) -> Any:
+    """Trains from the last checkpoint to the given step or the last, and returns the parameters."""
     last = until or stage.steps
     folder, every = run.checkpoint_folder(stage.name), run.settings["train.checkpoint_every"]
     stage_key = jax.random.fold_in(
@@ -130,6 +148,8 @@ def fit(run: Run, stage: Stage, data: Any, until: int | None = None) -> None:
         params, leaves = checkpoints.restore(folder, done)
         optimiser_state = jax.tree.unflatten(jax.tree.structure(optimiser_state), leaves)
         started -= checkpoints.training_seconds(folder)
+    else:
+        params = _carried_on(run, stage, params)
     state, data = jax.device_put(((stage.adapt(params, data), optimiser_state), data))
 
     rows, pending = [], []
@@ -148,6 +168,20 @@ def fit(run: Run, stage: Stage, data: Any, until: int | None = None) -> None:
                 metrics.extend(run.folder, stage.name, rows)
                 checkpoints.save(folder, step, state[0], state[1], time.monotonic() - started)
                 rows = []
+    return state[0]
+
+
+def _carried_on(run: Run, stage: Stage, fresh: Any) -> Any:
+    """The parent run's parameters, where it has them. `Stage.adapt` sets the "scales" anew."""
+    earlier = (run.parent and latest_params(run.parent, stage)) or {}
+    taken = {name: earlier[name] for name in fresh.keys() & earlier.keys() - {"scales"}}
+    for name, part in taken.items():
+        if jax.tree.map(np.shape, part) != jax.tree.map(np.shape, fresh[name]):
+            raise UserError(
+                f"Cannot carry on {run.settings['train.init_from']}: its {stage.name} has other"
+                " shapes. The model's settings and the sizes of states and actions must not change."
+            )
+    return fresh | taken
 
 
 @functools.partial(jax.jit, static_argnames="stage")

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from cvi import effects, objective
 from cvi.push_cascade import PushCascade
-from wm.objects import Poses, Shapes
-from wm.pointnet import PointNet
-from wm.push_dynamics import PushDynamics
+from wm.objects.pointnet import PointNet
+from wm.objects.poses import Poses, Shapes
+from wm.objects.push_dynamics import PushDynamics
 
 KEY = jax.random.key(0)
 PUSH = jnp.array([0.45, 0.0, 0.08, 0.03])

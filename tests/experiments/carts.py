@@ -57,6 +57,13 @@ class InParts(Rail):
         return {"b": {"speed": self.speed}, "a": [[self.x]]}
 
 
+class Blind(Rail):
+    observation_space = Box(-np.inf, np.inf, (1,), float)
+
+    def seen(self):
+        return np.array([self.x])
+
+
 class Heavy(Rail):
     def __init__(self, mass):
         super().__init__(scale=mass)

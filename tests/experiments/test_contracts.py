@@ -14,6 +14,7 @@ import pytest
 from envs.protocol import split_key
 from experiments import api, systems
 from experiments.harness import config, runner
+from wm import contract
 
 KEY = split_key("val", 0)
 SLOTS = 2
@@ -33,7 +34,9 @@ def case(name, *more):
 
 
 def agents_of(name):
-    return list(config.load(name, {}, systems.schema).schema.agents)
+    """Gymnasium has no oracle. test_simulators.py has those of Brax and of MJCF files."""
+    agents = config.load(name, {}, systems.schema).schema.agents
+    return [agent for agent in agents if (name, agent) != ("gym", "oracle")]
 
 
 ENVIRONMENTS = pytest.mark.parametrize(
@@ -62,6 +65,10 @@ def started(env, episodes):
 
 def slot(tree, index):
     return jax.tree.map(lambda leaf: np.array(leaf[index]), tree)
+
+
+def kinds(agent):
+    return type(agent), type(getattr(getattr(agent, "controller", None), "model", None))
 
 
 def test_every_system_with_an_environment_is_covered():
@@ -116,7 +123,23 @@ def test_jit_cannot_take_one_agent_for_another(released, name):
     run = api.load(released(name))
     agents = (run.system.agent(each, run.config, run.params) for each in agents_of(name))
     for a, b in itertools.combinations(agents, 2):
-        assert type(a) is type(b) or jax.tree.structure(a) != jax.tree.structure(b)
+        assert kinds(a) == kinds(b) or jax.tree.structure(a) != jax.tree.structure(b)
+
+
+@pytest.mark.parametrize(
+    ("name", "agent"),
+    [case("drone", "latent"), case("drone", "integrator"), case("gym", "planner")]
+    + [case("drone_wind", agent) for agent in ("latent", "observer")],
+)
+def test_every_model_keeps_the_contract(released, name, agent):
+    run = api.load(released(name))
+    model = run.system.agent(agent, run.config, run.params).controller.model
+    if name == "gym":
+        contract.check_dynamics(model, np.float32([1, 0, 0.5]), np.float32([1, 0, 0.5]), 1)
+    else:
+        latent = np.float32(np.sin(np.arange(run.config.model.latent_size))), 1
+        seen = latent if (name, agent) == ("drone", "latent") else np.float32([0.1, 0, 0, 0])
+        contract.check_dynamics(model, seen, np.zeros(2, np.float32), 2)
 
 
 def assert_batch_size_does_not_matter(env, agent):

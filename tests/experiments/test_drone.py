@@ -10,14 +10,13 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from envs.drone import airframe, policies, scenes, sentences, task
+from envs.drone import airframe, policies, recordings, scenes, sentences, task
 from envs.protocol import split_key
 from experiments import systems
 from experiments.harness import config, metrics, runner
 from experiments.harness.errors import UserError
-from experiments.harness.system import DemoRequest
+from experiments.harness.robot import DemoRequest
 from experiments.systems.drone import agents, data, demo, scoring, training
-from experiments.systems.drone.cloning.training import expert_labels
 
 KEY = split_key("val", 0)
 SCENE = "red box 2.0 1.0; blue cylinder 2.5 -0.8"
@@ -103,7 +102,8 @@ def test_corrupting_ground_truth_changes_no_learned_agents_action(
 
 def test_an_agent_with_no_finite_plan_hovers_and_the_row_counts_it(small, on_host):
     agent = agents.make("oracle", *small[1:])
-    agent = agent.replace(reach=agent.reach.replace(terminal_weight=float("nan")))
+    settings = agent.controller.settings.replace(terminal_weight=float("nan"))
+    agent = agent.replace(controller=agent.controller.replace(settings=settings))
     ((row, ticks),) = runner.record(on_host(task.DroneEnv()), agent, KEY, [0], slots=4)
     assert (row["outcome"], row["planner_failures"]) == ("timeout", 150)
     assert not ticks.decision.action.any()
@@ -125,7 +125,7 @@ def test_diverged_flights_never_enter_the_data(monkeypatch):
     flights = data.explore(KEY, range(100))
     assert set(flights["flight"]) == set(range(0, 100, 2))
     assert set(flights["kind"]) == {0, 1, 2, 3}
-    starts = data.stretch_starts(flights, 8)
+    starts = recordings.stretch_starts(flights, 8)
     moved = flights["position"][starts + 8, :2] - flights["position"][starts, :2]
     commanded = airframe.TICK_S * flights["command"][starts[:, None] + np.arange(8)].sum(1)
     assert np.abs(moved - commanded).max() < 0.3  # No stretch spans two flights.
@@ -187,7 +187,7 @@ def test_the_demo_flies_to_the_named_pillar(drone, small, tmp_path):
 )
 def test_the_demo_never_flies_on_a_guess(small, say, scene, reason):
     with pytest.raises(UserError, match=reason):
-        demo.demo(*small[1:], DemoRequest(say=say, scene=scene))
+        systems.load("drone").demo(*small[1:], DemoRequest("latent", say=say, scene=scene))
 
 
 def test_the_selector_is_right_whatever_other_words_it_hears(small):
@@ -203,17 +203,17 @@ def test_cloning_labels_are_what_the_expert_flew():
     flights = data.collect(
         config.nest(config.load("drone_cloning", {"data.flights": 12}, systems.schema).settings), 0
     )
-    scene = data.scene_of(flights)
+    scene = recordings.scene_of(flights)
     offset = jax.vmap(scenes.hover_points)(scene)[
         np.arange(len(flights["target"])), flights["target"]
     ]
-    labels = jax.vmap(expert_labels, (0, 0, None))(
-        offset - flights["position"][:, :2], flights["state"], 2
-    )
-    commands, flying = airframe.MAX_SPEED_M_S * labels.commands, flights["command"].any(-1)
+    offset -= flights["position"][:, :2]
+    chunks = jax.vmap(policies.expert_chunk, (0, None))(offset, 2)
+    stop = jax.vmap(policies.expert_stops)(offset, flights["state"])
+    commands, flying = airframe.MAX_SPEED_M_S * chunks, flights["command"].any(-1)
     np.testing.assert_allclose(commands[flying, 0], flights["command"][flying], atol=1e-4)
-    assert not labels.stop[flying].any() and labels.stop[~flying].mean() > 0.9
-    starts = data.stretch_starts(flights, 1)
+    assert not stop[flying].any() and stop[~flying].mean() > 0.9
+    starts = recordings.stretch_starts(flights, 1)
     assert np.median(np.abs(commands[starts, 1] - flights["command"][starts + 1])) < 0.01
 
 

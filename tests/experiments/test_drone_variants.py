@@ -21,7 +21,8 @@ def test_each_stage_has_a_loss_for_the_released_data_and_parameters(released, na
         # Grounding's words have changed since, and test_relations.py trains those stages.
         if isinstance(stage, Stage) and (name != "drone_relations" or stage.name == "world_model"):
             key, params = jax.random.key(0), run.params[stage.name]
-            assert jax.tree.structure(jax.eval_shape(stage.init, key)) == jax.tree.structure(params)
+            fresh = jax.eval_shape(stage.init, key)["params"]
+            assert jax.tree.structure(fresh) == jax.tree.structure(params["params"])
             loss, _ = jax.eval_shape(stage.loss, params, stage.prepare(data, run.params), key)
             assert loss.shape == ()
 

@@ -37,5 +37,5 @@ def test_it_learns_the_optimal_feedback_of_an_unstable_linear_system(tmp_path):
     planner = system.agent("planner", run.config, pipeline.fit(system, run))
     riccati = scipy.linalg.solve_discrete_are(1.2, 0.5, 1, 1).item()
     gain = 1.2 * 0.5 * riccati / (1 + 0.25 * riccati)
-    low, high = planner.action(np.array([[-0.4], [0.4]]), np.zeros((2, 1)))[:, 0]
+    low, high = planner.controller.action(np.array([[-0.4], [0.4]]), np.zeros((2, 1)))[:, 0]
     assert (low - high) / 0.8 == pytest.approx(gain, rel=0.2)

@@ -12,8 +12,9 @@ from experiments.harness import config, pipeline
 from experiments.harness.errors import UserError
 from experiments.harness.run_folder import Run
 from experiments.inputs import log_files
-from experiments.systems.generic.logs import data, scoring, training
-from wm.coordinates import Coordinates
+from experiments.systems.generic.logs import data
+from wm.vector import linear, scoring
+from wm.vector.coordinates import Coordinates
 
 POSE = "=x,y,yaw"  # A spreadsheet would run the first name as a formula.
 
@@ -85,7 +86,7 @@ def test_scoring_at_another_rate_is_refused_with_both_rates_and_the_override(fol
     with pytest.raises(UserError, match=message):
         pipeline.evaluate(system, run, tmp_path / "scores")
     with pytest.raises(UserError, match=message):
-        pipeline.check_playable(system, run.settings)
+        pipeline.check(system, run)
     without_a_rate = {"sizes": np.zeros(7, int)}  # The summary of an older run.
     with pytest.raises(UserError, match=message):
         data.to_score(run.config, without_a_rate)
@@ -109,8 +110,8 @@ def test_the_linear_baseline_finds_a_linear_system_despite_offsets_and_copies():
     state = np.column_stack([x + 5e6, speed, speed])
     change = np.column_stack([0.1 * speed, force - x, force - x])
     log = {"state": state, "action": force[:, None], "next_state": state + change}
-    linear = training.fit_linear(Coordinates(), log)
-    predicted = np.column_stack([state, force]) @ linear["weights"] + linear["bias"]
+    fitted = linear.fit(Coordinates(), log)
+    predicted = np.column_stack([state, force]) @ fitted["weights"] + fitted["bias"]
     np.testing.assert_allclose(predicted, change, atol=1e-7)
 
 

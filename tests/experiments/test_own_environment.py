@@ -14,9 +14,9 @@ import pytest
 from envs.outside import instances
 from envs.protocol import split_key
 from experiments import api, systems
-from experiments.harness import config, datasets, episodes, runner
+from experiments.harness import collection, config, datasets, episodes, options, runner
 from experiments.harness.errors import UserError
-from experiments.systems.generic import collection, fields, online, tasks
+from experiments.systems.generic import online, tasks
 
 CARTS = Path(__file__).with_name("carts.py")
 # One model and one planner for every test here, so that they compile once.
@@ -45,14 +45,15 @@ def configured(*arguments, **more):
 
 
 def collector(cfg):
-    return collection.Collector(cfg, lambda params: online.agent("random", cfg, {}))
+    return collection.Collector(tasks.environment(cfg), cfg.seed, [])
 
 
 def collected(cfg, interrupted=False):
     shards, acting = {}, collector(cfg)
     for number in range(cfg.data.rounds):
         acting = collector(cfg) if interrupted else acting
-        shards[number] = acting.collect(number, None, dict(shards))
+        steps = range(*(cfg.data.steps * n // cfg.data.rounds for n in (number, number + 1)))
+        shards[number] = acting.collect(online.agent("random", cfg, {}), steps, dict(shards))
     return shards
 
 
@@ -154,7 +155,7 @@ def test_a_dict_of_observations_is_the_same_as_their_vector(scripts, plain, tmp_
 def test_options_are_read_as_people_type_them():
     typed = 'mass=2.0, damped=FALSE, size = (1, 2); name="a b" model=cart.xml,'
     read = {"mass": 2.0, "damped": False, "size": (1, 2), "name": "a b", "model": "cart.xml"}
-    assert fields.keywords(typed) == read
+    assert options.keywords(typed) == read
 
 
 def test_a_file_that_the_options_name_is_watched(tmp_path):

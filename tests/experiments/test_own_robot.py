@@ -12,8 +12,7 @@ import pandas as pd
 import pytest
 
 from experiments import api
-from experiments.harness import datasets
-from experiments.systems.generic import collection
+from experiments.harness import collection, datasets
 
 pytestmark = pytest.mark.xdist_group("manual")
 

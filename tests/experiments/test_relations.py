@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from envs.drone import scenes
-from envs.drone.relations import corpus, queries, reading
+from envs.drone.relations import corpus, first_vocabulary, queries, reading, word_lists
 from envs.protocol import split_key
 from experiments import systems
 from experiments.harness import config, train_loop
@@ -17,7 +17,8 @@ from experiments.harness.errors import UserError
 from experiments.harness.run_folder import Run
 from experiments.inputs import text_encoder
 from experiments.systems.drone import training
-from experiments.systems.drone.relations import agents, demo, first_vocabulary, language
+from experiments.systems.drone.demo import decline
+from experiments.systems.drone.relations import agents, demo, language
 
 KEY = split_key("val", 0)
 STEPS = 400
@@ -69,7 +70,8 @@ def params(encoder, tmp_path_factory):
 
 
 def chosen(params, text, agent="latent"):
-    return scenes.COLOURS[demo._chosen(demo._read(CONFIG, params, text, agent), PILLARS, 0.15)]
+    found = queries.chosen(demo._read(CONFIG, params, text, agent), PILLARS, 0.15)
+    return decline(found) if isinstance(found, str) else scenes.COLOURS[found]
 
 
 @pytest.mark.parametrize(
@@ -144,7 +146,7 @@ def test_the_dictionary_has_the_rules_and_the_survey_but_no_encoder():
 
 def test_a_bag_of_words_from_before_comparatives_keeps_its_vocabulary():
     words = first_vocabulary.WORDS
-    assert len(words) == 403 != language.bags("val").shape[1] - 1
+    assert len(words) == 403 != word_lists.bags("val").shape[1] - 1
     selector = training.SELECTOR.init(KEY, np.ones(len(words) + 1))
     agent = agents.make("bag_of_words", CONFIG, {"selector": selector})
     for number, sentence in enumerate(corpus.sentences("val")[:20]):

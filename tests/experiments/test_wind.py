@@ -4,14 +4,13 @@ import jax
 import numpy as np
 import pytest
 
-from envs.drone import wind_task
+from envs.drone import recordings, wind_task
 from envs.protocol import split_key
 from experiments import systems
-from experiments.harness import pipeline, runner
+from experiments.harness import collection, pipeline, runner
 from experiments.harness.config import load
 from experiments.harness.run_folder import Run
-from experiments.systems.drone import data
-from experiments.systems.drone.wind import training
+from wm.history_dynamics import History, displacement
 
 KEY = split_key("val", 0)
 
@@ -22,14 +21,22 @@ def test_the_ensemble_infers_the_conditions_that_summed_commands_miss(tmp_path):
     overrides = {"data.flights": 192, "train.dynamics_steps": 800, "train.checkpoint_every": 800}
     run = Run(tmp_path, load("drone_wind", overrides, systems.schema).settings)
     config, params = run.config, pipeline.fit(systems.load("drone.wind"), run, ["dynamics"])
-    agent = systems.load("drone.wind").agent("latent", config, params)
-    flights = data.fly(KEY, range(16), wind_task.Explorer(), wind_task.WindEnv())
-    rows = data.stretch_starts(flights, 13)[::10] + 5
-    past, ahead = rows[:, None] + np.arange(-4, 1), rows[:, None] + np.arange(8)
-    history = training.History(
-        sensed=training.sensed(flights["state"])[past], action=flights["action"][past - 1]
+    model = systems.load("drone.wind").model(config, params)
+    flights = collection.whole_episodes(
+        wind_task.WindEnv(),
+        wind_task.Explorer(),
+        KEY,
+        range(16),
+        lambda row, ticks: recordings.columns(row, ticks) | {"action": ticks.decision.action},
     )
-    paths = jax.jit(jax.vmap(agent.imagine))(history, flights["action"][ahead][:, None])
+    rows = recordings.stretch_starts(flights, 13)[::10] + 5
+    past, ahead = rows[:, None] + np.arange(-4, 1), rows[:, None] + np.arange(8)
+    history = History(
+        sensed=recordings.motion(flights["state"])[past], action=flights["action"][past - 1]
+    )
+    paths = jax.jit(jax.vmap(displacement, (None, 0, 0)))(
+        model, history, flights["action"][ahead][:, None]
+    )
     moved = (flights["position"][rows + 8] - flights["position"][rows])[:, :2]
     learned, summed = (
         np.median(np.linalg.norm(predicted - moved, axis=-1))

@@ -29,7 +29,7 @@ def test_the_filter(goal, measurement, seen, expected):
 
 def test_the_cost_of_a_plan_worked_by_hand():
     commands = jnp.array([[[0.5, 0], [0, 0.5]]])
-    offsets = jnp.array([1.0, 0]) - reaching.integrate(commands, 0.2)
+    offsets = jnp.array([1.0, 0]) - 0.2 * commands.cumsum(1)
     cost = reaching.plan_cost(SETTINGS, offsets, commands, jnp.array([0.3, 0]))
     assert cost[0] == pytest.approx((0.81 + 0.82) / 2 + 0.5 * (0.04 + 0.5) / 2 + 0.25)
 

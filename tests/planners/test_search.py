@@ -1,5 +1,7 @@
 """What CEM and MPPI both promise, and what each adds."""
 
+import types
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,7 +10,8 @@ import scipy.signal
 from hypothesis import given
 from hypothesis import strategies as st
 
-from planners import cem, mppi, returns
+from planners import cem, mppi
+from planners.objective import Objective, cautious_cost
 
 KEY = jax.random.key(0)
 PLANNERS = [
@@ -84,21 +87,29 @@ def test_the_reused_elites_are_the_last_rounds_best(samples, share, kept):
     assert set(same) == set(np.argsort(cost(first))[:kept])
 
 
-@given(st.floats(0, 1), st.floats(0, 1))
-def test_a_step_counts_by_the_chance_of_reaching_it(ending, discount):
-    settings, shape = returns.Settings(discount=discount), (6, 3, 1)
-    cost = returns.cautious_cost(settings, jnp.ones(shape), jnp.full(shape, ending))
-    assert cost[0] == pytest.approx(sum((discount * (1 - ending)) ** t for t in range(6)), rel=1e-4)
+@given(st.floats(0, 1), st.floats(0, 1), st.booleans())
+def test_a_step_and_the_terminal_value_count_by_the_chance_of_reaching_them(ending, discount, ends):
+    imagined = types.SimpleNamespace(termination=jnp.full((6, 3, 1), ending))
+    objective = Objective(lambda *_: jnp.ones((6, 3, 1)), discount=discount, terminates=ends)
+    kept = discount * (1 - ending * ends)
+    running = sum(kept**t for t in range(6))
+    assert objective(imagined, None)[0] == pytest.approx(running, rel=1e-4)
+    valued = objective._replace(terminal=lambda _: jnp.full((3, 1), 10.0))
+    assert valued(imagined, None)[0] == pytest.approx(running + 10 * kept**6, rel=1e-4)
 
 
 def test_one_hopeful_particle_cannot_carry_a_plan():
     agreed, exploit = [-1.0] * 5, [0.0, 0.0, 0.0, 0.0, -50.0]
-    costs = jnp.array([agreed, exploit]).T[None]
-    bold, cautious = (
-        returns.cautious_cost(returns.Settings(caution=caution), costs, 0 * costs).argmin()
-        for caution in (0.0, 0.5)
-    )
-    assert (bold, cautious) == (1, 0)
+    totals = jnp.array([agreed, exploit]).T
+    assert [cautious_cost(totals, caution).argmin() for caution in (0.0, 0.5)] == [1, 0]
+
+
+def test_a_planner_of_ones_own_follows_its_cheapest_finite_candidate():
+    candidates = jnp.arange(18.0).reshape(3, 3, 2)
+    state, info = cem.choose(candidates, jnp.array([jnp.nan, 2.0, 1.0]))
+    np.testing.assert_array_equal(info.actions, candidates[2])
+    np.testing.assert_array_equal(state.warm_start, candidates[2, np.array([1, 2, 2])])
+    assert cem.choose(candidates, jnp.full(3, jnp.nan))[1].failed and not info.failed
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

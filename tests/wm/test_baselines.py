@@ -6,8 +6,8 @@ import numpy as np
 import optax
 import pytest
 
-from wm.cloning import Labels, Policy, cloning_loss
-from wm.published import PublishedModel
+from wm.latent.cloning import Labels, Policy, cloning_loss
+from wm.latent.published import PublishedModel
 
 KEY = jax.random.key(0)
 FRAME = (jnp.zeros((1, 96, 128, 3), jnp.uint8), jnp.zeros((1, 11)))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from wm import encoders, unrolled_loss
-from wm.latent import Readout, WorldModel
+from wm.latent.world_model import Readout, WorldModel
 
 RNG = np.random.default_rng(0)
 

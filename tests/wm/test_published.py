@@ -4,8 +4,8 @@ import jax
 import numpy as np
 import pytest
 
-from wm.published import PublishedModel, published_loss
-from wm.unrolled_loss import Batch
+from wm.latent.published import PublishedModel, published_loss
+from wm.latent.unrolled_loss import Batch
 
 RNG = np.random.default_rng(0)
 

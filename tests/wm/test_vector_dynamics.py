@@ -5,8 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wm.coordinates import Coordinates
-from wm.ensemble import Ensemble, ensemble_loss, scales_of
+from wm.ensemble import ensemble_loss
+from wm.vector import mlp, sequences
+from wm.vector.coordinates import Coordinates
+from wm.vector.scales import Scales, Sizes, statistics
 from wm.vector_dynamics import VectorDynamics
 
 # The state is a pose, a point and a heading; the action is a vector and a joint's angle.
@@ -55,23 +57,25 @@ def test_it_learns_a_mean_its_noise_and_an_ending_and_is_unsure_far_from_the_dat
     inputs = rng.uniform(-1, 1, (4096, 3)) * [1, 0, 1]
     noise = np.where(inputs[:, 0] > 0, 0.2, 0.05) * rng.normal(size=len(inputs))
     targets = np.column_stack([np.sin(3 * inputs[:, 2]) + noise, inputs[:, 1], inputs[:, 0] ** 2])
-    data = jax.device_put((inputs, targets, inputs[:, 2] > 0.5))
-    ensemble, optimiser = Ensemble(4, 32), optax.adam(optax.linear_schedule(0.02, 0, 1500))
-    fresh = ensemble.fresh(jax.random.key(0), 3, 3) | {"scales": scales_of(inputs, targets)}
+    rows = {"state": inputs[:, :2], "action": inputs[:, 2:], "episode": np.arange(len(inputs))}
+    rows |= {"next_state": inputs[:, :2] + targets[:, :2], "reward": targets[:, 2]}
+    data = jax.device_put(sequences.table(Sizes(2, 1), rows | {"terminated": inputs[:, 2] > 0.5}))
+    untrained = VectorDynamics(mlp.recipe(mlp.Network(32), 1e3), 4, None, Scales.blank(Sizes(2, 1)))
+    optimiser = optax.adam(optax.linear_schedule(0.02, 0, 1500))
+
+    def bound(params):
+        return untrained.with_variables({"params": params, "scales": data["scales"]})
 
     def step(state, key):
-        batch = [each[jax.random.randint(key, (4, 128), 0, 4096)] for each in data]
-        loss = lambda own: ensemble_loss(ensemble.bind(fresh | {"params": own}), *batch, 1e3)[0]  # noqa: E731
-        updates, moments = optimiser.update(jax.grad(loss)(state[0]), state[1])
+        gradient = jax.grad(lambda own: ensemble_loss(bound(own), data, 128, key)[0])(state[0])
+        updates, moments = optimiser.update(gradient, state[1])
         return (optax.apply_updates(state[0], updates), moments), None
 
-    start, keys = (
-        (fresh["params"], optimiser.init(fresh["params"])),
+    fresh, keys = (
+        untrained.fresh(jax.random.key(0))["params"],
         jax.random.split(jax.random.key(1), 1500),
     )
-    model = VectorDynamics(
-        ensemble, Coordinates(), fresh | {"params": jax.lax.scan(step, start, keys)[0][0]}
-    )
+    model = bound(jax.lax.scan(step, (fresh, optimiser.init(fresh)), keys)[0][0])
     near = model.predict([[-0.5, 0], [0.5, 0]], [[0.2], [0.8]])
     np.testing.assert_allclose(near.state[:, 0], np.add([-0.5, 0.5], np.sin([0.6, 2.4])), atol=0.06)
     np.testing.assert_allclose(near.std, [[0.05, 0], [0.2, 0]], rtol=0.35)
@@ -85,7 +89,7 @@ def test_it_learns_a_mean_its_noise_and_an_ending_and_is_unsure_far_from_the_dat
 @given(st.floats(-1e7, 1e7), st.integers(2, 3000), st.sampled_from([np.float32, np.float64]))
 def test_a_constant_column_is_ignored_and_a_small_motion_far_from_zero_is_not(value, rows, dtype):
     constant = np.full((rows, 2), value, dtype)
-    scales = scales_of(constant, constant)
+    scales = statistics(constant, constant)
     assert not scales["feature_gain"].any() and not scales["target_std"].any()
     moving = value + 1e-3 * np.sin(np.arange(rows))[:, None]
-    assert scales_of(moving, moving)["feature_gain"] == pytest.approx(1 / moving.std(), rel=1e-3)
+    assert statistics(moving, moving)["feature_gain"] == pytest.approx(1 / moving.std(), rel=1e-3)

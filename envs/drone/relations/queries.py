@@ -3,6 +3,7 @@
 from typing import Any
 
 import chex
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
@@ -84,3 +85,28 @@ def clear_answers(query: Query, pillars: Pillars) -> tuple[Array, Array]:
     """Which colours fit, and whether that would hold if every close call went the other way."""
     loose, strict = (answers(query, pillars, slack)[0] for slack in (CLEAR_BY_M, -CLEAR_BY_M))
     return loose, (loose == strict).all()
+
+
+def chosen(query: Query, pillars: Pillars, tie_m: float) -> int | str:
+    """The colour of the one pillar that fits, or else the reason to decline."""
+
+    def listed(chosen: np.ndarray) -> str:
+        own = zip(np.flatnonzero(chosen), pillars.shape[chosen], strict=True)
+        return ", ".join(f"{scenes.COLOURS[c]} {scenes.SHAPES[s]}" for c, s in own) or "none"
+
+    targets, anchors = jax.device_get(jax.jit(answers)(query, pillars, tie_m))
+    about, fits = "the sentence", targets
+    if query.relation == BETWEEN:
+        unclear = not anchors.any(-1).all()
+    else:
+        unclear = query.relation != NOWHERE and anchors[0].sum() != 1
+    if unclear:
+        about, fits = "what the target is placed against", anchors[0] & anchors[1].any()
+    count = query.anchor.count if unclear else query.target.count
+    if count and not fits.any():
+        about += f", which counts {count} pillars of a kind,"
+    if not fits.any():
+        return f"{about} fits no pillar in view ({listed(pillars.present)})"
+    if fits.sum() > 1:
+        return f"{about} fits several pillars ({listed(fits)})"
+    return int(targets.argmax())

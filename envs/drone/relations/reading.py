@@ -360,3 +360,10 @@ def _phrase_end(tagged: Tagged) -> int:
         if tag in ("not", "but") or (place and tags[place - 1] in NOUNS and tag not in NOUNS):
             return place
     return len(tags)
+
+
+def query_or_reason(words: Sequence[str], tags: Sequence[str], is_request: bool) -> Query | str:
+    try:
+        return read(words, tags, is_request)
+    except DeclinedError as error:
+        return str(error)

@@ -14,6 +14,7 @@ from experiments.harness.cluster import Cluster
 from experiments.harness.episodes import Block
 from experiments.harness.errors import UserError
 from experiments.harness.progress import progress
+from experiments.harness.robot import Robot
 from experiments.harness.studies import jobs
 from experiments.harness.studies.jobs import Job
 from experiments.harness.studies.results import Results
@@ -60,7 +61,8 @@ def execute(
     trainings = list(map(_Training, _grouped(every, lambda job: job.run.folder)))
     _discard_stale(study, trainings)
     _announce(trainings, len(groups))
-    shareable = all(alike[0].system.is_shareable(alike[0].config) for alike in groups)
+    robots = [alike[0] for alike in groups if isinstance(alike[0].system, Robot)]
+    shareable = all(job.robot.is_shareable(job.config) for job in robots)
 
     def pool_for(pieces: int) -> Pool:
         """One process spreads a piece over all cores, but several compile at once."""
@@ -68,8 +70,8 @@ def execute(
         return cluster or workers.Processes(processes or default, jax.local_device_count())
 
     def do(label: str, unit: str, tasks: list[Task], pool: Pool, left: Callable[[], int]) -> None:
-        for alike in groups if cluster or pool.count > 1 else ():
-            alike[0].system.close()  # Other processes open their own.
+        for job in robots if cluster or pool.count > 1 else ():
+            job.robot.close()  # Other processes open their own.
         prepared = [
             task._replace(do=functools.partial(_prepared, accelerated, task.do)) for task in tasks
         ]
@@ -180,7 +182,7 @@ def _unfinished(alike: Sequence[Job], blocks: Sequence[Block]) -> str:
 
 
 def _names(own: Sequence[Job]) -> str:
-    more = [f"and {len(own) - _CELLS_NAMED} more"] * (len(own) > _CELLS_NAMED)
+    more = [f"and {len(own) - _CELLS_NAMED} more"] if len(own) > _CELLS_NAMED else []
     return "; ".join([*map(str, own[:_CELLS_NAMED]), *more])
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from experiments.harness import config, files, outputs, provenance, run_folder
+from experiments.harness import config, files, options, outputs, provenance, run_folder
 from experiments.harness.errors import UserError
 from experiments.harness.run_folder import Run
 from experiments.harness.schema import Schema, Settings, training_settings
@@ -43,7 +43,7 @@ def load(
         """Values need to agree only in each cell, where the swept ones are set."""
         return dataclasses.replace(schema_of(system), check_together=lambda settings: None)
 
-    request = config.load(file, fixed, unchecked, f"in {path} or on the command line")
+    request = config.load(file, fixed, unchecked, f"in {path} or on the command line", True)
     schema, folder = schema_of(request.settings["system"]), workdir or Path("runs") / place
     axes = _axes(settings, schema)
 
@@ -58,11 +58,12 @@ def load(
     lines = []
     for values in itertools.product(*axes.values()):
         point = dict(zip(axes, values, strict=True))
-        own = config.load(file, fixed | point, schema_of).settings
+        own = config.load(file, fixed | point, schema_of, in_study=True).settings
         cell = " ".join([base, *(f"{key}={value}" for key, value in point.items())])
         lines += _lines(Cell(cell, own, schema, 1), list(axes))
     if len(lines) > MAX_CELLS:
         raise _too_large(len(lines))
+    options.check_used(line.cell.settings for line in lines)
     for line in lines:  # A batch may be filled from all the cells.
         own = line.cell.settings
         schema.check_together(own | {"eval.episodes": len(lines) * own["eval.episodes"]})

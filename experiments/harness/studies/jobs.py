@@ -2,8 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
-import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -25,8 +23,9 @@ from experiments.harness import (
     train_loop,
 )
 from experiments.harness.episodes import Block
+from experiments.harness.robot import Robot, as_robot
 from experiments.harness.run_folder import Run
-from experiments.harness.schema import Settings, training_settings
+from experiments.harness.schema import training_settings
 from experiments.harness.studies.spec import Labels, Study
 from experiments.harness.system import System, eval_key
 from experiments.harness.train_loop import AnyStage, Params
@@ -54,6 +53,10 @@ class Job:
         return self.system_of(self.run.settings["system"])
 
     @property
+    def robot(self) -> Robot:
+        return as_robot(self.system)
+
+    @property
     def config(self) -> Any:
         return self.run.config
 
@@ -72,9 +75,12 @@ class Job:
 
     def program(self) -> Any:
         """What must be equal for jobs to share a batch. It refuses one that cannot be played."""
-        settings = self.config
+        if not (self.numbers or isinstance(self.system, Robot)):
+            self.system.check(self.run, training=True)
+            return self.run.folder
+        env, settings = self.robot.environment(self.config), self.config
         agent = self.system.agent(self.key["agent"], settings, {})
-        compiled = runner.program(self.system.environment(settings), agent)
+        compiled = runner.program(env, agent)
         shared = (self.run.folder, self.key["agent"], settings.eval.split, settings.eval.seed)
         return *shared, self.slots, *compiled
 
@@ -137,12 +143,8 @@ def train(job: Job, stages: set[str], others: list[Run]) -> None:
     request = config.Request(job.run.settings, frozenset(), job.run.folder, job.run.schema)
     with run_folder.open_for_training(request, None, resume=True) as run:
         run.record(device.describe())
-        alike = [other for other in others if _data(other.settings) == _data(run.settings)]
-        for other, index in itertools.product(alike, range(job.system.shards(job.config))):
-            shard, path = (datasets.path_of(each.data_folder, index) for each in (other, run))
-            if shard.exists() and not path.exists():
-                with files.replacing(path) as scratch:
-                    shutil.copyfile(shard, scratch)
+        for other in filter(run.collects_like, others):
+            datasets.copy_shards(other.data_folder, run.data_folder, job.system.shards(job.config))
         pipeline.fit(job.system, run, stages)
 
 
@@ -153,7 +155,7 @@ def play(alike: Sequence[Job], blocks: Sequence[Block]) -> None:
     """
     first, configs = alike[0], [job.config for job in alike]
     agent, model = first.key["agent"], first.model()
-    episodes.play(first.system, configs, first.params(), agent, blocks, first.slots, model=model)
+    episodes.play(first.robot, configs, first.params(), agent, blocks, first.slots, model=model)
 
 
 def diagnose(job: Job) -> None:
@@ -168,7 +170,7 @@ def measure(groups: Sequence[Sequence[Job]]) -> None:
         folders = [first.run.checkpoint_folder(stage.name) for stage in first.stages]
         found: dict[str, Any] = {}
         if any(job.timed for job in alike):
-            env = first.system.environment(first.config)
+            env = first.robot.environment(first.config)
             agent = first.system.agent(first.key["agent"], first.config, params)
             seconds = drivers.decision_seconds(env, agent, eval_key(first.config))
             found["ms_per_plan"] = round(1000 * seconds, 3)
@@ -186,15 +188,10 @@ def _run_for(study: Study, folder: Path, run: Run) -> Run:
     training, defaults = training_settings(run.settings), run.schema.defaults
     # A field that is added later, with a default, leaves the names of earlier runs as they are.
     named = {k: v for k, v in training.items() if k not in defaults or v != defaults[k]}
-    name = config.digest(named | run.schema.inputs(run.settings))[:8]
+    name = config.digest(named | run.inputs())[:8]
     own = folder / "runs" / f"{training['system']}-{name}"
     if study.borrowed and not own.exists():
         borrowed = dataclasses.replace(run, folder=study.borrowed)
         if training_settings(borrowed.recorded_settings()) == training:
             return borrowed
     return dataclasses.replace(run, folder=own)
-
-
-def _data(settings: Settings) -> Settings:
-    kept = ("system", "seed", "data")
-    return {name: value for name, value in settings.items() if name.split(".")[0] in kept}

@@ -1,44 +1,27 @@
 """From a table config to checked tables, lines and cells. Imports no JAX."""
 
 import dataclasses
+import itertools
 import math
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from experiments.harness import config
+from configs._fields import SHARED, Field
+from experiments.harness import config, options
 from experiments.harness.errors import UserError
-from experiments.harness.schema import (
-    SHARED_FIELDS,
-    Field,
-    Names,
-    Number,
-    Schema,
-    Settings,
-    labels_of,
-    switch,
-)
+from experiments.harness.schema import Names, Schema, Settings, labels_of
 
 Labels = dict[str, Any]
 
-FIELDS: dict[str, Field] = {
-    "title": str,
-    "source": str,
-    "seeds": Number(int, 1, 100),
-    "quick": switch,
-    "only": str,
-    **{name: SHARED_FIELDS[name] for name in ("eval.split", "eval.seed", "eval.episodes")},
-}
-_DEFAULTS: Settings = {
-    "title": "Results",
-    "source": "published",
-    "seeds": 1,
-    "quick": False,
-    "only": "",
-    "eval.split": "val",
-    "eval.seed": 0,
-    "eval.episodes": 200,
+FIELDS = {
+    "title": Field("Results"),
+    "source": Field("published"),
+    "seeds": Field(1, 1, 100),
+    "quick": Field(False),
+    "only": Field(""),
+    **{name: SHARED[name] for name in ("eval.split", "eval.seed", "eval.episodes")},
 }
 _QUICK = {"seeds": 2, "eval.episodes": 4}
 _TABLE_KEYS = {
@@ -135,7 +118,7 @@ def load(name: str, overrides: Mapping[str, Any], schema_of: Callable[[str], Sch
             f"{path} lists no 'tables'. Try --config=tables/drone, or see docs/tables.md."
         )
     schema = Schema(FIELDS)
-    base = _DEFAULTS | {
+    base = {key: field.default for key, field in FIELDS.items()} | {
         key: schema.parse(key, value, f"in {path}") for key, value in written.items()
     }
     asked = {
@@ -152,8 +135,10 @@ def load(name: str, overrides: Mapping[str, Any], schema_of: Callable[[str], Sch
     names = [spec.name for spec in specs]
     if len(set(names)) < len(names):
         raise UserError(f"Two tables in {path} have the same name. Rename one.")
-    for key in shared.keys() - reader.fields.keys():
-        Schema(FIELDS | reader.fields).parse(key, None, "on the command line")
+    known = Schema(FIELDS | reader.fields)
+    for key in itertools.filterfalse(known.has, shared):
+        known.parse(key, None, "on the command line")
+    options.check_used(line.cell.settings for spec in specs for line in spec.lines)
     if only := reader.settings["only"]:
         specs = [
             spec for spec in specs if spec.name in Names("table", tuple(names))(only).split(",")
@@ -190,7 +175,9 @@ class _Reader:
         written = self._checked("cell", written, _CELL_KEYS, ("config",))
         name, own = written["config"], dict(written.get("overrides", {}))
         file = config.beside(self.path, name)
-        schema = self.schema_of(config.load(file, {}, self.schema_of).settings["system"])
+        schema = self.schema_of(
+            config.load(file, {}, self.schema_of, in_study=True).settings["system"]
+        )
         self.fields |= schema.fields
         if taken := sorted(own.keys() & FIELDS.keys()):
             raise UserError(
@@ -201,17 +188,21 @@ class _Reader:
             raise UserError(f"A cell in {where} needs a share in 0..1, and at least one seed.")
         scale = {key: value for key, value in self.settings.items() if key.startswith("eval.")}
         scale["eval.episodes"] = math.ceil(share * scale["eval.episodes"])
-        shared = {key: value for key, value in self.shared.items() if key in schema.fields}
+        shared = {key: value for key, value in self.shared.items() if schema.has(key)}
         plain, settings = (
-            config.load(file, shared | extra | scale, self.schema_of, f"for {where}").settings
+            config.load(file, shared | extra | scale, self.schema_of, f"for {where}", True).settings
             for extra in ({}, own)
         )
         listed = ("eval.agents", *schema.conditions)
-        changed = [key for key in sorted(own) if key not in listed and settings[key] != plain[key]]
+        changed = [
+            key for key in sorted(own) if key not in listed and settings[key] != plain.get(key)
+        ]
         words = [f"{key}={own[key]}" for key in changed]
         words += [f"{key}={written[key]}" for key in ("seeds", "share") if key in written]
         if self.settings["quick"]:
-            settings |= {key: min(settings[key], most) for key, most in schema.toy.items()}
+            settings |= {
+                key: min(settings[key], most) for key, most in schema.toy.items() if key in settings
+            }
 
         seeds = min(self.settings["seeds"], written.get("seeds", math.inf))
         label = written.get("label", {})

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.harness import statistics
+from experiments.harness.robot import Robot, as_robot
 from experiments.harness.statistics import Mean, Rate
 from experiments.harness.studies.results import Results
 from experiments.harness.studies.spec import Labels, Line, TableSpec
@@ -224,8 +225,8 @@ class Tabulation:
     def _mean(self, line: Line, name: str) -> float:
         return float(np.mean(self._results.measured(line.cell, name)))
 
-    def _system(self, line: Line) -> System:
-        return self._system_of(line.cell.settings["system"])
+    def _system(self, line: Line) -> Robot:
+        return as_robot(self._system_of(line.cell.settings["system"]))
 
 
 def group(points: list[Point], key: Callable[[Labels], Any]) -> list[tuple[Any, list[Point]]]:

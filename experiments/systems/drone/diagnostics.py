@@ -10,15 +10,14 @@ import pandas as pd
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from ml_collections import ConfigDict
 
-from envs.drone import airframe, camera, labels, policies
+from envs.drone import airframe, camera, labels, policies, recordings
 from experiments.harness import drivers
 from experiments.harness.chunks import map_in_chunks
 from experiments.harness.datasets import Dataset
 from experiments.harness.system import eval_key
 from experiments.harness.train_loop import Params
 from experiments.systems.drone import data, fields, training
-from planners import reaching
-from wm.latent import WorldModel
+from wm.latent.world_model import WorldModel
 
 ROLLOUT_TICKS = 10
 PROBE_TICKS = 5
@@ -59,11 +58,11 @@ class Diagnostics:
 
     def rollouts(self) -> pd.DataFrame:
         """The error in the predicted offset, both predictors starting from the perceived one."""
-        starts = data.stretch_starts(self._flights, ROLLOUT_TICKS)
+        starts = recordings.stretch_starts(self._flights, ROLLOUT_TICKS)
         starts, ticks = starts[self._seen.in_view[starts]], np.arange(ROLLOUT_TICKS + 1)
         displacements = {
             "learned": self._seen.displacement[starts],
-            "integrator": np.asarray(reaching.integrate(self._commands[starts], airframe.TICK_S)),
+            "integrator": airframe.TICK_S * self._commands[starts].cumsum(1),
         }
         kinds = np.array(policies.FLIGHT_KINDS)[self._flights["kind"][starts]]
         frames = []
@@ -134,7 +133,7 @@ def summaries(config: ConfigDict, params: Params) -> dict[str, pd.DataFrame]:
 @functools.partial(jax.jit, static_argnames=("model", "floor_tint"))
 def _look(model: WorldModel, floor_tint: bool, params: Any, frames: dict[str, Array]) -> _Sighting:
     def look(frame: dict[str, Array]) -> _Sighting:
-        scene = data.scene_of(frame)
+        scene = recordings.scene_of(frame)
         colour, truth = scene.colour[frame["target"]], labels.label(scene, frame["position"])
         bound = model.bind(params)
         image = camera.view(scene, frame["position"], floor_tint)

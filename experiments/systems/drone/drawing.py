@@ -13,12 +13,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Rectangle
 
 from envs.drone import airframe, camera, scenes
-from envs.drone.task import DroneEnv
-from envs.protocol import Agent
 from experiments.harness import plotting
 from experiments.harness.chunks import map_in_chunks
+from experiments.harness.robot import Played
 from experiments.harness.runner import Tick
-from experiments.systems.drone.agents import Oracle, Thought
+from experiments.systems.drone.agents import Diagnostics, Pilot
 
 _FRAMES_PER_CALL = 16
 
@@ -55,9 +54,11 @@ def draw_scene(panel: Axes, scene: scenes.Scene) -> None:
     panel.set(xlim=(-3.4, 3.4), ylim=(-side, side), aspect="equal")
 
 
-def animate(env: DroneEnv, agent: Agent, ticks: Tick, title: str, outcome: str) -> bytes:
+def animate(played: Played, title: str = "") -> bytes:
     """The onboard camera beside the view from above, with what the planner had in mind."""
-    scene, path, thoughts = scene_of(ticks), path_of(ticks), ticks.decision.info
+    env, name, agent, row, ticks = played
+    title, outcome = title or f"{name}, sent to the {target_name(ticks)}", row["outcome"]
+    scene, path, info = scene_of(ticks), path_of(ticks), ticks.decision.info
     images = map_in_chunks(lambda part: _views(scene, part, env.floor_tint), path, _FRAMES_PER_CALL)
     figure = Figure(figsize=(9.6, 3.9), dpi=90)
     onboard, above = (
@@ -74,10 +75,10 @@ def animate(env: DroneEnv, agent: Agent, ticks: Tick, title: str, outcome: str) 
     (trail,) = above.plot([], [], color="0.35", linewidth=1)
     (drone,) = above.plot([], [], "ko", markersize=5, label="drone")
     moving: list[Artist] = [picture, clock, trail]
-    if isinstance(agent, Oracle):
-        plans = map_in_chunks(functools.partial(_imagined_paths, agent), thoughts, _FRAMES_PER_CALL)
+    if isinstance(agent, Pilot):
+        plans = map_in_chunks(functools.partial(_imagined_paths, agent), info, _FRAMES_PER_CALL)
         plans += path[:-1, None, None, :2]
-        goals = np.where(thoughts.goal.known[:, None], path[:-1, :2] + thoughts.goal.offset, np.nan)
+        goals = np.where(info.goal.known[:, None], path[:-1, :2] + info.goal.offset, np.nan)
         candidates = LineCollection(
             [], color="tab:purple", alpha=0.3, linewidth=1, label="candidates"
         )
@@ -93,7 +94,7 @@ def animate(env: DroneEnv, agent: Agent, ticks: Tick, title: str, outcome: str) 
         clock.set_text(f"{frame * airframe.TICK_S:.1f} s" + (f": {outcome}" if last else ""))
         trail.set_data(*path[: frame + 1, :2].T)
         drone.set_data(*path[frame, :2, None])
-        if isinstance(agent, Oracle):
+        if isinstance(agent, Pilot):
             tick = min(frame, len(plans) - 1)
             candidates.set_segments(list(plans[tick, 1:]))
             best.set_data(*plans[tick, 0].T)
@@ -106,10 +107,7 @@ _views = jax.jit(jax.vmap(camera.view, (None, 0, None)), static_argnums=2)
 
 
 @jax.jit
-def _imagined_paths(agent: Oracle, thoughts: Thought) -> jax.Array:
+def _imagined_paths(pilot: Pilot, info: Diagnostics) -> jax.Array:
     """At each tick: the path of the chosen plan, then those of the candidates."""
-
-    def imagine(thought: Thought) -> jax.Array:
-        return jnp.pad(agent.predict(thought.percept, thought.plans), ((0, 0), (1, 0), (0, 0)))
-
-    return jax.vmap(imagine)(thoughts)
+    paths = jax.vmap(pilot.controller.expected_paths)(info.belief, info.plans)
+    return jnp.pad(paths, ((0, 0), (0, 0), (1, 0), (0, 0)))

@@ -1,72 +1,51 @@
 """The drone's sections of the report."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from ml_collections import ConfigDict
 
-from envs.drone import task
-from envs.protocol import Agent
-from experiments.harness import plotting, runner
+from experiments.harness import plotting
 from experiments.harness.report import Section
+from experiments.harness.robot import Played, Robot
+from experiments.harness.run_folder import Run
 from experiments.harness.statistics import Rate
-from experiments.harness.system import eval_agents, eval_key, eval_slots
+from experiments.harness.system import eval_agents
 from experiments.harness.tables import Table
 from experiments.harness.train_loop import Params
-from experiments.systems.drone import agents, data, drawing
+from experiments.systems.drone import drawing
 from experiments.systems.drone.diagnostics import Diagnostics
-
-Flights = list[tuple[dict[str, Any], runner.Tick]]
 
 _PAIRS_SHOWN = 3
 _DISTANCE_BANDS_M = (0, 1, 2, 3, 4, np.inf)
 
 
-def sections(config: ConfigDict, params: Params) -> Iterator[Section]:
-    yield from flights(config, params, agents.make, data.environment(config))
-    yield from diagnosed(config, params)
-
-
-def diagnosed(config: ConfigDict, params: Params) -> Iterator[Section]:
-    diagnostics = Diagnostics(config, params)
+def sections(robot: Robot, run: Run, params: Params) -> Iterator[Section]:
+    yield from flights(robot, run, params)
+    diagnostics = Diagnostics(run.config, params)
     yield _perception(diagnostics.perception())
-    yield _rollouts(diagnostics.rollouts())
-    yield _direction_probe(diagnostics.direction_probe())
+    if not run.has_own_model:  # These two are of the latent dynamics, which then do not fly.
+        yield _rollouts(diagnostics.rollouts())
+        yield _direction_probe(diagnostics.direction_probe())
 
 
-def flights(
-    config: ConfigDict,
-    params: Params,
-    make: Callable[[str, ConfigDict, Params], Agent],
-    env: task.DroneEnv,
-) -> Iterator[Section]:
-    pilots = {name: make(name, config, params) for name in eval_agents(config)}
-    shown = range(min(2 * _PAIRS_SHOWN, config.eval.episodes))
-    flown = {
-        name: runner.record(env, pilot, eval_key(config), shown, eval_slots(config))
-        for name, pilot in pilots.items()
-    }
-    name = "latent" if "latent" in pilots else next(iter(pilots))
-    row, ticks = flown[name][0]
-    title = f"{name}, sent to the {drawing.target_name(ticks)}"
-    gif = drawing.animate(env, pilots[name], ticks, title, row["outcome"])
+def flights(robot: Robot, run: Run, params: Params, env: Any = None) -> Iterator[Section]:
+    config, shown = run.config, range(min(2 * _PAIRS_SHOWN, run.config.eval.episodes))
+    flown = {name: robot.replay(config, params, name, shown, env) for name in eval_agents(config)}
+    gif = drawing.animate(flown.get("latent", next(iter(flown.values())))[0])
     yield Section("flight", "One flight", "Episode 0, at twice the real speed.", gif=gif)
     yield _from_above(flown)
 
 
-def _from_above(flights: dict[str, Flights]) -> Section:
+def _from_above(flights: dict[str, list[Played]]) -> Section:
     pairs = (len(next(iter(flights.values()))) + 1) // 2
     figure, axes = plotting.panels(len(flights) * pairs, (3.3, 2.1), per_row=pairs)
     for index, (name, own) in enumerate(flights.items()):
-        for row, ticks in own:
+        for *_, row, ticks in own:
             pair, second = divmod(row["episode"], 2)
-            panel, scene, path = (
-                axes[index * pairs + pair],
-                drawing.scene_of(ticks),
-                drawing.path_of(ticks),
-            )
+            panel = axes[index * pairs + pair]
+            scene, path = drawing.scene_of(ticks), drawing.path_of(ticks)
             if not second:
                 drawing.draw_scene(panel, scene)
                 panel.set(xticks=[], yticks=[], ylabel=name if pair == 0 else "")

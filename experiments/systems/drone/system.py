@@ -1,6 +1,8 @@
 """The drone, as the harness sees it."""
 
-from experiments.harness.system import System
+from envs.drone.task import DroneEnv
+from experiments.harness import collection
+from experiments.harness.robot import Robot
 from experiments.systems.drone import (
     agents,
     data,
@@ -12,18 +14,19 @@ from experiments.systems.drone import (
     training,
 )
 
-SYSTEM = System(
+SYSTEM = Robot(
     title="The drone: perceive, select, plan",
     schema=fields.SCHEMA,
-    shards=data.shards,
+    shards=lambda config: collection.shard_count(config.data.flights),
     collect=data.collect,
     stages=training.stages,
     model=lambda config, params: training.world_model(config).bind(params["world_model"]),
-    environment=data.environment,
+    environment=lambda config: DroneEnv(floor_tint=config.data.floor_tint),
     agent=agents.make,
     columns=scoring.columns,
-    sections=lambda run, params: figures.sections(run.config, params),
-    demo=demo.demo,
+    sections=figures.sections,
+    show=demo.show,
+    obey=demo.obey,
     trials=scoring.trials,
     diagnose=diagnostics.summaries,
 )

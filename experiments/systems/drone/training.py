@@ -1,31 +1,36 @@
-"""The drone's two training stages: the world model and the selector."""
+"""The drone's training stages: the world model, the selector, and any model of the user's."""
 
-import functools
+import types
+from collections.abc import Callable
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 from jaxtyping import Array, PRNGKeyArray
 from ml_collections import ConfigDict
 
-from envs.drone import airframe, camera, labels, scenes, sentences
+from envs.drone import airframe, camera, recordings, scenes, sentences
 from experiments.harness import train_loop
 from experiments.harness.datasets import Dataset
 from experiments.harness.train_loop import Params, Stage
-from experiments.systems.drone import data
-from wm.latent import WorldModel
-from wm.published import PublishedModel, published_loss
-from wm.selector import Selector, selector_loss
-from wm.unrolled_loss import Batch, unrolled_loss
+from experiments.inputs import recipes
+from wm.ensemble import Ensemble
+from wm.language.selector import Selector, selector_loss
+from wm.latent.published import PublishedModel, published_loss
+from wm.latent.unrolled_loss import Batch, unrolled_loss
+from wm.latent.world_model import WorldModel
+from wm.motion.integrator import integrated
+from wm.vector import sequences
+from wm.vector.scales import Scales, Sizes
 
 SELECTOR = Selector(goals=len(scenes.COLOURS))
 # Of the state in the published recipe's data, with a floor of 0.01. Its models
 # standardise the state by them.
 STATE_MEAN = (0.28, 0.0, 0.01, 0.0, 0.02, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 STATE_STD = (0.23, 0.17, 0.02, 0.04, 0.05, 0.01, 0.01, 0.22, 0.25, 0.01, 0.01)
-_STRETCHES_PER_LATER_IMAGE = 4
+_SIZES = Sizes(len(recordings.MOTION), 2)
+_MOTION_TRAINING = {"batch_size": 256, "learning_rate": 0.01, "weight_decay": 0.02}
 
 
 def world_model(config: ConfigDict) -> WorldModel:
@@ -44,46 +49,34 @@ def optimiser(config: ConfigDict) -> optax.GradientTransformation:
 
 
 def stages(config: ConfigDict) -> list[Stage]:
-    return [world_model_stage(config), selector_stage(config)]
+    return [world_model_stage(config), selector_stage(config), *own_motion_stages(config)]
 
 
-def draw_batch(
-    flights: dict[str, Array],
-    key: PRNGKeyArray,
-    size: int,
-    unroll: int,
-    fresh_scenes: bool,
-    floor_tint: bool = True,
-) -> Batch:
-    """Recorded stretches of flight, rendered in their own scenes or each moved into a fresh one."""
-    row_key, scene_key, tick_key = jax.random.split(key, 3)
-    rows = jax.random.choice(row_key, flights["starts"], (size, 1)) + jnp.arange(unroll + 1)
-    scene = jax.tree.map(lambda leaf: leaf[rows[:, 0]], data.scene_of(flights))
-    path = flights["position"][rows]
-    if fresh_scenes:
-        restage = functools.partial(labels.restage, sample=functools.partial(_fresh_scene, flights))
-        scene, path = jax.vmap(restage)(path, jax.random.split(scene_key, size))
-    few = max(1, size // _STRETCHES_PER_LATER_IMAGE)
-    later_tick = jax.random.randint(tick_key, (few,), 1, unroll + 1)
-    view = jax.vmap(functools.partial(camera.view, floor_tint=floor_tint))
-    return Batch(
-        image=view(scene, path[:, 0]),
-        later_image=view(
-            jax.tree.map(lambda leaf: leaf[:few], scene), path[jnp.arange(few), later_tick]
-        ),
-        later_tick=later_tick,
-        action=flights["command"][rows[:, :-1]],
-        state=flights["state"][rows],
-        **vars(jax.vmap(jax.vmap(labels.label, (None, 0)))(scene, path)),
-    )
+def own_motion(config: ConfigDict, params: Params, sizes: Sizes = _SIZES) -> Ensemble:
+    """The user's model of the sensed motion, which predicts displacements by its velocities."""
+    model = recipes.trained(config, _untrained(config, sizes), params.get("dynamics"))
+    return model.replace(recipe=integrated(model.recipe, airframe.TICK_S))
 
 
-def _fresh_scene(flights: dict[str, Any], key: PRNGKeyArray) -> scenes.Scene:
-    """From the data's "scenes" if it has any: crowded ones take too long to draw in a step."""
-    if "scenes" not in flights:
-        return scenes.sample(key)
-    row = jax.random.randint(key, (), 0, len(flights["scenes"].colour))
-    return jax.tree.map(lambda leaf: leaf[row], flights["scenes"])
+def own_motion_stages(
+    config: ConfigDict, sizes: Sizes = _SIZES, action: str = "command"
+) -> list[Stage]:
+    def prepare(flights: Dataset, earlier: Params) -> Any:
+        return sequences.table(sizes, recordings.transitions(flights, action))
+
+    if config.model.name == "default":
+        return []
+    return [motion_stage(config, _untrained(config, sizes), prepare)]
+
+
+def motion_stage(config: ConfigDict, model: Ensemble, prepare: Any) -> Stage:
+    train = types.SimpleNamespace(steps=config.train.dynamics_steps, **_MOTION_TRAINING)
+    return recipes.stage(config, model.recipe, lambda: model, prepare, train)
+
+
+def _untrained(config: ConfigDict, sizes: Sizes) -> Ensemble:
+    recipe = recipes.load(config.model.name, config.model.get("options", {}))
+    return Ensemble(recipe, config.model.members, None, Scales.blank(sizes))
 
 
 def world_model_stage(config: ConfigDict) -> Stage:
@@ -94,18 +87,12 @@ def world_model_stage(config: ConfigDict) -> Stage:
         return model.init(key, image, jnp.zeros((1, airframe.STATE_SIZE)), jnp.zeros((1, 2)))
 
     def prepare(flights: Dataset, earlier: Params) -> Dataset:
-        return flights | {"starts": data.stretch_starts(flights, train.unroll)}
+        return flights | {"starts": recordings.stretch_starts(flights, train.unroll)}
 
-    def loss(
-        params: Any, flights: dict[str, Array], key: PRNGKeyArray
-    ) -> tuple[Array, dict[str, Array]]:
-        batch = draw_batch(
-            flights,
-            key,
-            train.batch_size,
-            train.unroll,
-            not config.data.scenes,
-            config.data.floor_tint,
+    def loss(params: Any, flights: Any, key: PRNGKeyArray) -> tuple[Array, dict[str, Array]]:
+        scenery = not config.data.scenes, config.data.floor_tint
+        batch = Batch(
+            **recordings.draw_stretches(flights, key, train.batch_size, train.unroll, *scenery)
         )
         loss_of: Any = published_loss if config.model.published else unrolled_loss
         return loss_of(model.bind(params), batch, train.displacement_weight)
@@ -119,10 +106,16 @@ def selector_stage(config: ConfigDict) -> Stage:
         _, colour, _ = np.indices(words.shape[:-1])
         return words.reshape(colour.size, -1), colour.ravel()
 
-    def loss(
-        params: Any, examples: tuple[Array, Array], key: PRNGKeyArray
-    ) -> tuple[Array, dict[str, Array]]:
+    return selecting_stage(config, lambda: len(sentences.VOCABULARY), prepare)
+
+
+def selecting_stage(config: ConfigDict, words: Callable[[], int], prepare: Any) -> Stage:
+    """`prepare` gives bags of so many words, and the colour that each asks for."""
+
+    def init(key: PRNGKeyArray) -> Any:
+        return SELECTOR.init(key, jnp.ones(words()))
+
+    def loss(params: Any, examples: Any, key: PRNGKeyArray) -> tuple[Array, dict[str, Array]]:
         return selector_loss(SELECTOR.bind(params), *examples)
 
-    init = functools.partial(SELECTOR.init, words=np.ones(len(sentences.VOCABULARY), np.float32))
     return Stage("selector", config.train.selector_steps, optax.adam(0.03), init, prepare, loss)

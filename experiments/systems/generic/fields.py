@@ -1,75 +1,35 @@
-"""The fields of a config for an outside environment."""
+"""What a config for an outside environment must satisfy, beyond its fields' own ranges."""
 
-import ast
 import dataclasses
-import re
 from pathlib import Path
 from typing import Any
 
-from experiments.harness import extensions, files, provenance, search_fields
+from configs import gym
+from experiments.harness import cli, extensions, files, provenance, search_limits
 from experiments.harness.errors import UserError
-from experiments.harness.schema import (
-    SHARED_FIELDS,
-    Choice,
-    Field,
-    Names,
-    Number,
-    Schema,
-    Settings,
-    switch,
-)
+from experiments.harness.options import keywords
+from experiments.harness.schema import Schema, Settings
 
-AGENTS = {"planner": ("dynamics",), "random": ()}
-_WORDS = {"true": True, "false": False, "none": None}
 MAX_WEIGHTS, MAX_ACTIVATIONS = 2**26, 2**28
-_PLANNER_FIELDS: dict[str, Field] = search_fields.FIELDS | {
-    "planner.discount": Number(float, 0, 1),
-    "planner.correction_weight": Number(float, 0),
-    "planner.doubt_weight": Number(float, 0),
-    "planner.caution": Number(float, 0),
-}
-MODEL_FIELDS: dict[str, Field] = _PLANNER_FIELDS | {
-    "model.members": Number(int, 1, 256),
-    "model.width": Number(int, 1, 4096),
-    "model.depth": Number(int, 1, 16),
-    "train.outlier_deviations": Number(float, 0.01),
-    "train.weight_decay": Number(float, 0),
-}
 
 
 @dataclasses.dataclass(frozen=True)
 class _EnvironmentId(extensions.Reference):
-    """An id, after the module or file that registers it, if any."""
+    """An MJCF file, or an id after the module or file that registers it, if any."""
 
     def __call__(self, value: Any) -> str:
-        place, _, name = str(value).strip().rpartition(":")
+        place, _, name = (text := str(value).strip()).rpartition(":")
         if not name:
             raise ValueError("must name an environment, as Pendulum-v1 or module:Name-v0 do")
-        if place:
+        if (path := mjcf_path(text)) and not path.is_file():
+            raise ValueError(f"must be a file, and {Path.cwd()} has none of that name")
+        if place and not path:
             extensions.check_exists(place)
-        return str(value).strip()
-
-
-def keywords(text: str) -> dict[str, Any]:
-    """Reads "mass=2.0, size=(1, 2), model=cart.xml". A bare word is a text."""
-    parts = re.split(r"(?:^|[,;\s]+)([A-Za-z_]\w*)\s*=", text.strip())
-    if parts[0]:
-        raise ValueError('must list arguments by name, as in "mass=2.0, damped=True"')
-    return {name: _literal(value) for name, value in zip(parts[1::2], parts[2::2], strict=True)}
-
-
-def _literal(text: str) -> Any:
-    text = text.strip().rstrip(",; ")
-    if text.lower() in _WORDS:
-        return _WORDS[text.lower()]
-    try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        if text.lower().lstrip("+-") in ("inf", "nan"):
-            raise ValueError(f"must give finite numbers, not {text}") from None
-        if not text or re.search(r"""[][(){}"']""", text):
-            raise ValueError(f"must give plain values or Python literals, not {text!r}") from None
         return text
+
+
+def mjcf_path(env_id: str) -> Path | None:
+    return cli.path(env_id) if env_id.lower().endswith((".xml", ".mjcf")) else None
 
 
 def _options(value: Any) -> str:
@@ -79,30 +39,24 @@ def _options(value: Any) -> str:
 
 def check_model(settings: Settings) -> None:
     """Refuses an ensemble, or a batch of its plans, that would not fit in memory."""
-    search_fields.check(settings, settings["model.members"])
-    width = settings["model.width"]
-    units = settings["model.members"] * settings["model.depth"] * width
-    for count, limit, what, other in (
-        (units * width, MAX_WEIGHTS, "weights", ""),
-        (
-            units * settings["train.batch_size"],
-            MAX_ACTIVATIONS,
-            "activations",
-            "train.batch_size, ",
-        ),
+    search_limits.check(settings, settings["model.members"])
+    units = settings["model.members"] * settings["model.depth"] * settings["model.width"]
+    for factor, limit, what in (
+        ("model.width", MAX_WEIGHTS, "weights"),
+        ("train.batch_size", MAX_ACTIVATIONS, "activations"),
     ):
-        if count > limit:
+        if (count := units * settings[factor]) > limit:
             raise UserError(
                 f"This ensemble has {count:,} {what}, and the limit is {limit:,}."
-                f" Lower {other}model.width, model.depth or model.members."
+                f" Lower {factor}, model.depth or model.members."
             )
 
 
 def _check_together(settings: Settings) -> None:
     check_model(settings)
-    collecting = {name: settings[f"data.{name}"] for name in _PLANNER_FIELDS}
+    collecting = {name: settings[f"data.{name}"] for name in gym.PLANNER}
     try:
-        search_fields.check(
+        search_limits.check(
             settings | collecting | {"eval.batch_size": 1}, settings["model.members"]
         )
     except UserError as error:
@@ -110,12 +64,24 @@ def _check_together(settings: Settings) -> None:
     for name in ("data.steps", "train.steps"):
         if settings[name] < settings["data.rounds"]:
             raise UserError(f"{name} cannot be less than data.rounds ({settings['data.rounds']}).")
+    is_mjcf, is_brax = bool(mjcf_path(settings["data.env_id"])), settings["data.library"] == "brax"
+    if is_mjcf != bool(settings["data.reward"]) or (is_mjcf and is_brax):
+        raise UserError(
+            "An MJCF file as data.env_id goes with --config=gym, and with a function as"
+            " data.reward=file.py:name. Other environments have their own reward. See docs/own.md."
+        )
+    if "oracle" in settings["eval.agents"] and not (is_mjcf or is_brax):
+        raise UserError("The oracle needs a simulator that it can set: an MJCF file, or Brax.")
 
 
 def _simulator(settings: Settings) -> dict[str, str]:
-    """Its library's version, and a hash of each file that its options name."""
+    """Its library's version, and hashes of its MJCF model and the files that its options name."""
     library, options = settings["data.library"], keywords(settings["data.env_options"]).values()
     named = {text: files.digest(Path(text)) for text in options if isinstance(text, str)}
+    if path := mjcf_path(settings["data.env_id"]):
+        from envs.outside import from_mjcf  # Loads JAX, which other configs are checked without.
+
+        named[str(path)] = files.hashed(from_mjcf.compiled(str(path)))
     return {library: provenance.version(library)} | {k: v for k, v in named.items() if v}
 
 
@@ -126,27 +92,14 @@ def _canonical(settings: Settings) -> Settings:
 
 
 SCHEMA = Schema(
-    SHARED_FIELDS
-    | MODEL_FIELDS
-    | {f"data.{name}": field for name, field in _PLANNER_FIELDS.items()}
-    | {
-        "data.library": Choice(("gymnasium", "brax")),
-        "data.env_id": _EnvironmentId(()),
-        "data.env_options": _options,
-        "data.time_limit": Number(int, 0, 100_000),
-        "data.steps": Number(int, 2, 10**7),
-        "data.rounds": Number(int, 1, 10_000),
-        "train.guide_horizon": Number(int, 0, 1000),
-        "eval.use_success": switch,
-        "eval.instances": Number(int, 1, 1024),
-        "eval.agents": Names("agent", tuple(AGENTS)),
-    },
+    gym.FIELDS,
     _check_together,
-    agents=AGENTS,
+    {"data.env_id": _EnvironmentId(()), "data.env_options": _options},
+    agents={"planner": ("dynamics",), "random": (), "oracle": ("dynamics",)},
     toy={"data.steps": 60, "data.rounds": 2, "train.steps": 40},
-    defaults={"data.env_options": "", "eval.instances": 1, "eval.use_success": True},
     inputs=_simulator,
     online=True,
-    world=("data.library", "data.env_id", "data.env_options", "data.time_limit"),
+    carries_on=("generic.logs",),
+    world=("data.library", "data.env_id", "data.env_options", "data.reward", "data.time_limit"),
     canonical=_canonical,
 )

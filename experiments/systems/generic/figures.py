@@ -7,20 +7,18 @@ import numpy as np
 import pandas as pd
 from ml_collections import ConfigDict
 
-from experiments.harness import datasets, plotting, runner, statistics
-from experiments.harness.errors import UserError
+from experiments.harness import collection, datasets, plotting, statistics
 from experiments.harness.online import IF_DAMAGED
 from experiments.harness.report import Section
+from experiments.harness.robot import Demo, Played, Robot
 from experiments.harness.run_folder import Run
-from experiments.harness.system import Demo, DemoRequest, eval_key, eval_slots
 from experiments.harness.train_loop import Params
-from experiments.systems.generic import collection, online, tasks
 
 _MOST_FRAMES = 80
 _MOST_NAMED = 10
 
 
-def sections(run: Run, params: Params) -> Iterator[Section]:
+def sections(robot: Robot, run: Run, params: Params) -> Iterator[Section]:
     if not (shards := datasets.read_each(run.data_folder, IF_DAMAGED)):
         return
     rows = collection.joined(shards)
@@ -35,21 +33,15 @@ def sections(run: Run, params: Params) -> Iterator[Section]:
         panel.legend(frameon=False)
     panel.set(xlabel="environment steps", ylabel="return", xlim=(0, None))
     panel.grid(alpha=0.3)
-    caption = (
-        "Each episode of training. The first round acts at random, and the rest by the planner."
-    )
+    caption = "Each episode of training. Rounds act at random until there is a model to plan by."
     if failed := sum(len(shard.get("failed", ())) for shard in shards.values()):
         caption += f" {failed} more ended in sim_error, and were not learned from."
     yield Section("learning", "Return against environment steps", caption, figure=figure)
 
 
-def demo(config: ConfigDict, params: Params, request: DemoRequest) -> Demo:
+def show(config: ConfigDict, played: Played) -> Demo:
     """Observations, actions and return as they unfold, which needs no renderer."""
-    if request.say is not None or request.scene is not None:
-        raise UserError("--say and --scene are the drone's. Give this system --episode.")
-    name, episode = request.agent or "planner", request.episode or 0
-    env, agent = tasks.environment(config), online.agent(name, config, params)
-    ((row, ticks),) = runner.record(env, agent, eval_key(config), [episode], eval_slots(config))
+    _, name, _, row, ticks = played
     traces = {
         "observation": ticks.after,
         "action": ticks.decision.action,
@@ -57,21 +49,15 @@ def demo(config: ConfigDict, params: Params, request: DemoRequest) -> Demo:
     }
     figure, panels = plotting.panels(len(traces), (8.0, 1.8), per_row=1)
     figure.set_dpi(80)
-    figure.suptitle(f"{name} in {config.data.env_id}, episode {episode}", parse_math=False)
+    figure.suptitle(f"{name} in {config.data.env_id}, episode {row['episode']}", parse_math=False)
     lines: list[tuple[Any, np.ndarray]] = []
     for panel, (label, values) in zip(panels, traces.items(), strict=True):
         own = panel.plot(values, linewidth=1)
         lines += zip(own, values.T, strict=True)
         panel.set(ylabel=label, xlim=(0, len(values)), ylim=panel.get_ylim())
         if 1 < len(own) <= _MOST_NAMED:
-            panel.legend(
-                own,
-                map(str, range(len(own))),
-                ncols=2,
-                fontsize="small",
-                loc=(1.01, 0),
-                frameon=False,
-            )
+            numbers = map(str, range(len(own)))
+            panel.legend(own, numbers, ncols=2, fontsize="small", loc=(1.01, 0), frameon=False)
     panels[-1].set_xlabel("step")
     ends = np.linspace(1, row["steps"], min(row["steps"], _MOST_FRAMES)).astype(int)
 
@@ -80,7 +66,4 @@ def demo(config: ConfigDict, params: Params, request: DemoRequest) -> Demo:
             line.set_data(range(ends[frame]), values[: ends[frame]])
 
     gif = plotting.animate(figure, [line for line, _ in lines], update, len(ends), 0.06)
-    facts = {"agent": name, "episode": episode, "outcome": row["outcome"], "steps": row["steps"]}
-    return Demo(
-        facts | {"return": format(row["return"], statistics.number_format(row["return"]))}, gif
-    )
+    return Demo({"return": format(row["return"], statistics.number_format(row["return"]))}, gif)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -13,75 +14,80 @@ from ml_collections import ConfigDict
 from envs.protocol import Agent
 from experiments.harness.datasets import Dataset
 from experiments.harness.online import Rounds
-from experiments.harness.train_loop import Params, Stage
-from experiments.systems.generic import agents, tasks, training
-from experiments.systems.generic.collection import Collector
-from wm.coordinates import Coordinates
-from wm.guide import Guide
+from experiments.harness.train_loop import AnyStage, Params, Stage
+from experiments.inputs import recipes
+from experiments.systems.generic import agents, tasks
+from wm.guide import Guide, guide_loss
+from wm.vector import sequences
+from wm.vector.scales import Sizes
 from wm.vector_dynamics import VectorDynamics
-
-_GUIDE_STARTS = 8
 
 
 def model(config: ConfigDict, params: Params) -> VectorDynamics:
-    return VectorDynamics(training.network(config), Coordinates(), params.get("dynamics"))
+    return agents.model(config, _spaces(config, params)[0], params.get("dynamics"))
 
 
-def agent(name: str, config: ConfigDict, params: Params) -> Agent:
-    """The action's bounds are kept with the parameters, so that the simulator need not be here."""
-    scales = params.get("dynamics", {}).get("scales", {})
-    bounds = scales["action_bounds"] if "action_bounds" in scales else _bounds(config)
-    return agents.make(name, config, model(config, params), *bounds)
+def agent(name: str, config: ConfigDict, params: Params, group: Any = None) -> Any:
+    bounds, guide = _spaces(config, params)[1], params.get("dynamics", {}).get("guide")
+    if name == "random":
+        return agents.Random(*np.asarray(bounds, float))
+    true = tasks.simulator(config) if name == "oracle" else None
+    return agents.planner(
+        config, group or config.planner, model(config, params), guide, bounds, true
+    )
 
 
-def stages(config: ConfigDict) -> list[Rounds]:
-    def sizes() -> tuple[int, int]:
-        spaces = tasks.environment(config).spaces
-        return spaces.observation_size + len(spaces.action_low), spaces.observation_size + 1
-
-    def prepare(transitions: Dataset, earlier: Params) -> dict[str, Any]:
-        held_out = np.zeros((config.model.members, 2))
-        examples = training.examples(Coordinates(), transitions, held_out, config.data.steps)
+def stages(config: ConfigDict) -> Sequence[AnyStage]:
+    def prepare(rows: Dataset, earlier: Params) -> dict[str, Any]:
+        sizes, bounds = _spaces(config, {})
+        # Room for all the rows to come, so that one program serves every round.
+        table = sequences.table(sizes, rows, rows["inherited"].sum() + config.data.steps)
         axes = np.float32(tasks.environment(config).spaces.observation_axes)
-        spaces = {"action_bounds": _bounds(config), "observation_axes": axes}
-        return examples | {"scales": examples["scales"] | spaces}
+        return table | {
+            "scales": table["scales"] | {"action_bounds": bounds, "observation_axes": axes}
+        }
 
-    stage = training.stage(config, sizes, prepare, config.data.rounds)
+    def actor(params: Params) -> Agent:
+        """Chance collects until there is a model that has met the reward."""
+        scales = params.get("dynamics", {}).get("scales")
+        if scales and ("action_bounds" in scales or scales["target_std"][-1] > 0):
+            return agent("planner", config, params, config.data.planner)
+        return agent("random", config, {})
+
+    untrained, rounds = functools.partial(model, config, {}), config.data.rounds
+    stage = recipes.stage(config, agents.recipe(config), untrained, prepare, config.train, rounds)
     stage = _guided(config, stage) if config.train.guide_horizon else stage
-    collector = functools.partial(Collector, config, functools.partial(_actor, config))
-    return [Rounds(stage, config.data.rounds, collector)]
+    return Rounds([stage], functools.partial(tasks.environment, config), actor).each_stage()
 
 
-def _bounds(config: ConfigDict) -> np.ndarray:
+def _spaces(config: ConfigDict, params: Params) -> tuple[Sizes, np.ndarray]:
+    """The action's bounds are kept with the parameters, so that the simulator need not be here."""
+    if "action_bounds" in (scales := params.get("dynamics", {}).get("scales", {})):
+        bounds = scales["action_bounds"]
+        return Sizes(len(scales["target_mean"]) - 1, bounds.shape[1]), bounds
     spaces = tasks.environment(config).spaces
-    return np.array([spaces.action_low, spaces.action_high], np.float32)
+    bounds = np.array([spaces.action_low, spaces.action_high], np.float32)
+    return Sizes(spaces.observation_size, bounds.shape[1]), bounds
 
 
 def _guided(config: ConfigDict, stage: Stage) -> Stage:
-    """Also trains the guide, to lower the planner's cost of no correction, from seen states."""
+    """Also trains the guide, to lower the planner's cost of no correction."""
 
     def init(key: PRNGKeyArray) -> Any:
-        spaces, (model_key, guide_key) = tasks.environment(config).spaces, jax.random.split(key)
-        guide = Guide(len(spaces.action_low)).init(guide_key, jnp.zeros(spaces.observation_size))
+        sizes, (model_key, guide_key) = _spaces(config, {})[0], jax.random.split(key)
+        guide = Guide(sizes.action).init(guide_key, jnp.zeros(sizes.state))
         return stage.init(model_key) | {"guide": guide["params"]}
 
+    def controller(variables: Any) -> Any:
+        bounds, dynamics = _spaces(config, {})[1], model(config, {"dynamics": variables})
+        return agents.planner(
+            config, config.data.planner, dynamics, variables["guide"], bounds
+        ).controller
+
     def loss(variables: Any, data: Any, key: PRNGKeyArray) -> tuple[Array, dict[str, Array]]:
-        model_key, row_key, noise_key = jax.random.split(key, 3)
-        fixed = jax.lax.stop_gradient(variables) | {"guide": variables["guide"]}
-        fixed["scales"] = fixed["scales"] | {"origin": 0}  # The features are shifted already.
-        planner = _actor(config, fixed).replace(guide=fixed["guide"])
-        rows = jax.random.randint(row_key, (_GUIDE_STARTS,), 0, data["count"])
-        plans = jnp.zeros((_GUIDE_STARTS, config.train.guide_horizon, len(planner.low)))
-        cost = planner.cost(data["features"][rows, : -len(planner.low)], noise_key, plans).mean()
-        cost /= planner.reward_unit  # Tiny gradients would be lost under the optimiser's epsilon.
+        model_key, *keys = jax.random.split(key, 3)
+        cost = guide_loss(controller, variables, data, config.train.guide_horizon, *keys)
         fit, terms = stage.loss(variables, data, model_key)
         return fit + cost - jax.lax.stop_gradient(cost), terms
 
     return dataclasses.replace(stage, init=init, loss=loss)
-
-
-def _actor(config: ConfigDict, variables: Any) -> Any:
-    """Who collects: chance while there is no model, and then `data.planner`."""
-    own = ConfigDict(config.to_dict() | {"planner": config.data.planner})
-    name = "random" if variables is None else "planner"
-    return agents.make(name, own, model(own, {"dynamics": variables}), *_bounds(config))

@@ -7,8 +7,8 @@ from ml_collections import ConfigDict
 
 from envs.outside import instances
 from experiments.harness import statistics
-from experiments.harness.system import System
-from experiments.systems.generic import fields, figures, online, tasks, training
+from experiments.harness.robot import Robot
+from experiments.systems.generic import agents, fields, figures, online, tasks
 
 
 def _columns(rows: pd.DataFrame) -> dict[str, Any]:
@@ -22,7 +22,7 @@ def _is_shareable(config: ConfigDict) -> bool:
     return bool(config.data.library == "brax" or config.eval.instances > 1)
 
 
-SYSTEM = System(
+SYSTEM = Robot(
     title="Planning through a probabilistic ensemble",
     schema=fields.SCHEMA,
     stages=online.stages,
@@ -31,8 +31,8 @@ SYSTEM = System(
     agent=online.agent,
     columns=_columns,
     sections=figures.sections,
-    demo=figures.demo,
-    observation_form=training.observation_form,
+    show=figures.show,
+    observation_form=agents.observation_form,
     close=instances.close_all,
     is_shareable=_is_shareable,
 )

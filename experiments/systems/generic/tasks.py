@@ -2,21 +2,31 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Iterator
 from typing import Any
 
+import jax
+import numpy as np
 from flax import struct
 from ml_collections import ConfigDict
 
+from envs.outside import from_brax, from_mjcf
 from envs.outside.from_brax import BraxEnv
 from envs.outside.from_gymnasium import GymnasiumEnv
 from envs.outside.spaces import UnsupportedError
-from experiments.harness import extensions
+from experiments.harness import extensions, files
 from experiments.harness.errors import UserError
-from experiments.systems.generic.fields import keywords
+from experiments.harness.options import keywords
+from experiments.systems.generic.fields import mjcf_path
+from wm.simulators import CompiledSimulator, HostSimulator
 
 _PLACES: dict[str, str] = {}  # The file or module that has registered each id.
 _OPTIONS_HINT = ' Pass its arguments as in --config.data.env_options="mass=2.0".'
+_REWARD = extensions.Returns(
+    "one number, or that and whether the episode is over",
+    lambda result: jax.tree.map(np.shape, result) in ((), ((), ())),
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,7 +56,10 @@ class _Brax(BraxEnv):
 
 def environment(config: ConfigDict) -> BraxEnv | GymnasiumEnv:
     data, (place, _, name) = config.data, config.data.env_id.rpartition(":")
-    if place:
+    if path := mjcf_path(data.env_id):
+        name = f"Mjcf{files.hashed(f'{path.resolve()} {data.reward}'.encode())}"
+        from_mjcf.register(name, str(path), _judge(_reward(config)))
+    elif place:
         extensions.load(place)  # Which registers the environment.
         if (other := _PLACES.setdefault(name, place)) != place:
             raise UserError(
@@ -64,6 +77,28 @@ def environment(config: ConfigDict) -> BraxEnv | GymnasiumEnv:
         if "TypeError" not in str(error) or "argument" not in str(error):
             raise
         raise UserError(f"{str(error).partition(' was raised from')[0]}.{_OPTIONS_HINT}") from None
+
+
+def simulator(config: ConfigDict) -> CompiledSimulator | HostSimulator:
+    """The environment's own dynamics and reward, as a model."""
+    env = environment(config)
+    if isinstance(env, BraxEnv):
+        return CompiledSimulator(from_brax.advancing(env.source))
+    return HostSimulator(from_mjcf.advancing(env.source), _judge(_reward(config)))
+
+
+def _reward(config: ConfigDict) -> Any:
+    return extensions.resolve(config.data.reward, {}, _REWARD)
+
+
+@functools.cache
+def _judge(reward: Any) -> Any:
+    """Compiled, so that the environment runs it as the oracle does, and gives it JAX's arrays."""
+
+    def judge(*step: Any) -> tuple[Any, Any]:
+        return result if isinstance(result := reward(*step), tuple) else (result, False)
+
+    return jax.jit(judge)
 
 
 @contextlib.contextmanager

@@ -22,13 +22,13 @@ from experiments.systems.push import tasks
 from experiments.systems.push.models import Models
 from experiments.systems.push.referee import Referee, default_cost
 from planners import shooting, two_level
-from wm.objects import Poses, as_xy, extent_m, length
+from wm.objects.poses import Poses, as_xy, extent_m, length
 
 _HEADING_JITTER, _STYLE_JITTER, _PUSH_JITTER_M = 0.15, 0.4, 0.005
 
 
 @chex.dataclass(frozen=True)
-class Thought:
+class Diagnostics:
     perceived: Poses
     imagined: Poses  # After each step of the plan; the first is the subgoal.
 
@@ -37,7 +37,6 @@ class Planner(Program):
     """Subclasses say what a code is, where it leads, and which pushes might carry it out."""
 
     privileged: ClassVar[bool] = False
-    cpu_batch: ClassVar[int] = 1
 
     models: Models
     rules: rules.Rules
@@ -121,7 +120,7 @@ class Planner(Program):
         return plan, Decision(
             action=jnp.where(info.failed, jnp.array(task.NO_PUSH), info.actions),
             planner_failed=info.failed,
-            info=Thought(perceived=referee.now[0], imagined=plan.states),
+            info=Diagnostics(perceived=referee.now[0], imagined=plan.states),
         )
 
 
@@ -141,11 +140,7 @@ class Coded(Planner):
         )
 
     def jitter(self, key: PRNGKeyArray, code: effects.Effect) -> effects.Effect:
-        noise = jax.random.normal(key, (*code.heading.shape, 1 + code.style.shape[-1]))
-        turn = _HEADING_JITTER * self.model.structured * noise[..., 0]
-        # This blend leaves the unit Gaussian prior as it is.
-        style = (1 - _STYLE_JITTER**2) ** 0.5 * code.style + _STYLE_JITTER * noise[..., 1:]
-        return dataclasses.replace(code, heading=code.heading * jnp.exp(1j * turn), style=style)
+        return effects.jitter(key, code, _HEADING_JITTER * self.model.structured, _STYLE_JITTER)
 
     def to_subgoal(self, referee: Referee, poses: Poses, code: effects.Effect) -> shooting.Step:
         """Where a code leads according to h, along a straight path."""
@@ -219,11 +214,7 @@ class GuidedMpc(Planner):
     def jitter(
         self, key: PRNGKeyArray, code: tuple[Array, policies.Aim]
     ) -> tuple[Array, policies.Aim]:
-        (chosen, aim), (heading_key, aim_key) = code, jax.random.split(key)
-        heading = aim.heading + _HEADING_JITTER * jax.random.normal(heading_key, aim.heading.shape)
-        other = policies.draw_aim(aim_key, heading.shape)
-        aim = jax.tree.map(lambda own, new: own + _STYLE_JITTER * (new - own), aim, other)
-        return chosen, dataclasses.replace(aim, heading=heading)
+        return code[0], policies.jitter_aim(key, code[1], _HEADING_JITTER, _STYLE_JITTER)
 
     def pushes(self, referee: Referee, poses: Poses, code: tuple[Array, policies.Aim]) -> Pushes:
         chosen, aim = code
@@ -254,6 +245,7 @@ def make(name: str, config: ConfigDict, params: Params) -> Agent:
         planner.margin_m,
         planner.caution,
         planner.target_odds,
-        extensions.resolve(planner.name, {"two_level": two_level.plan}, extensions.PLAN),
+        extensions.planner(planner, {"two_level": two_level.plan}),
         extensions.resolve(planner.cost, {"default": default_cost}, extensions.COSTS),
+        cpu_batch=1,
     )

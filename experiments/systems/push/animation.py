@@ -1,43 +1,35 @@
 """An episode as a GIF: the arm, beside the table from above with the imagined subgoals."""
 
 import dataclasses
-import functools
-from collections.abc import Iterator
-from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from ml_collections import ConfigDict
 
 from envs import render
-from envs.primitives import Vector
-from envs.push import arm, simulator, task
-from envs.push.layouts import Layout
-from envs.push.scenes import Scene
+from envs.push import arm, side_view, simulator
 from experiments.harness import plotting
-from experiments.harness.drivers import Tick
+from experiments.harness.robot import Demo, Played
 from experiments.systems.push import drawing
 from planners.shooting import take
 
-_FRAMES_PER_PUSH = 4
-_EYE_M, _LOOK_AT_M = np.array([2.05, 0.6, 1.15]), np.array([0.52, 0.05, 0.16])
-_FLOOR_RGB = (0.97, 0.97, 0.98)
+
+def show(config: ConfigDict, played: Played) -> Demo:
+    task, reward = played.env.task, "dense" if played.env.dense else "sparse"
+    return Demo(
+        {"task": task, "reward": reward}, animate(played, f"{played.name}: {task}, {reward} reward")
+    )
 
 
-class _Frame(NamedTuple):
-    step: int
-    push: int
-    qpos: np.ndarray
-
-
-def animate(ticks: Tick, layout: Layout, title: str, outcome: str) -> bytes:
-    scene = take(ticks.before.scene, 0)
-    model, frames, thoughts = (
+def animate(played: Played, title: str) -> bytes:
+    ticks, outcome = played.ticks, played.row["outcome"]
+    scene, layout = take(ticks.before.scene, 0), played.env.layouts[ticks.before.layout[0]]
+    model, frames, info = (
         simulator.mujoco_model(scene),
-        list(_replay(ticks)),
+        list(side_view.frames(ticks)),
         ticks.decision.info,
     )
     data, tiles = mujoco.MjData(model), drawing.rectangles(layout)
@@ -67,7 +59,7 @@ def animate(ticks: Tick, layout: Layout, title: str, outcome: str) -> bytes:
     above.add_collection(strokes)
     above.add_collection(routes)
     figure.legend(
-        handles=[strokes, subgoals] if thoughts else [strokes],
+        handles=[strokes, subgoals] if info else [strokes],
         loc="lower right",
         ncols=2,
         frameon=False,
@@ -78,7 +70,7 @@ def animate(ticks: Tick, layout: Layout, title: str, outcome: str) -> bytes:
     def update(index: int) -> None:
         step, push, data.qpos = frames[index]
         mujoco.mj_kinematics(model, data)
-        picture.set_data(np.asarray(_side_view(render.geoms_of(model, data), texture)))
+        picture.set_data(np.asarray(side_view.picture(render.geoms_of(model, data), texture)))
         shapes.set_verts(
             drawing.footprints(
                 dataclasses.replace(scene, pose=data.qpos[arm.JOINTS :].reshape(-1, 7))
@@ -86,10 +78,8 @@ def animate(ticks: Tick, layout: Layout, title: str, outcome: str) -> bytes:
         )
         pushes = arm.limit_stroke(ticks.decision.action[step])
         strokes.set_segments(list(drawing.plot_xy(pushes.reshape(-1, 2, 2).cumsum(1))))
-        if thoughts:
-            route = np.concatenate(
-                [thoughts.perceived.centre[step, None], thoughts.imagined.centre[step]]
-            )
+        if info:
+            route = np.concatenate([info.perceived.centre[step, None], info.imagined.centre[step]])
             routes.set_segments(list(drawing.plot_xy(route.T)))
             subgoals.set_offsets(drawing.plot_xy(route[1:][abs(np.diff(route, axis=0)) > 0.01]))
         last = index == len(frames) - 1
@@ -98,44 +88,3 @@ def animate(ticks: Tick, layout: Layout, title: str, outcome: str) -> bytes:
     return plotting.animate(
         figure, [picture, shapes, routes, strokes, subgoals, clock], update, len(frames), 0.08
     )
-
-
-def _replay(ticks: Tick) -> Iterator[_Frame]:
-    """Simulates each step's pushes again, from its recorded scene, to see the arm between poses."""
-    sim, slot = simulator.Simulator(1), np.zeros(1, int)
-    posture = arm.inverse_kinematics(np.array([0.3, -0.4]))
-    for step, pushes in enumerate(arm.limit_stroke(ticks.decision.action.astype(float))):
-        scene: Scene = take(ticks.before.scene, step)
-        sim.load({0: scene})
-        yield _Frame(step, step * task.PUSHES_PER_STEP, np.append(posture, scene.pose))
-        for index in np.flatnonzero(ticks.after.pushed[step]):
-            (path,) = sim.push(slot, pushes[index, None])
-            posture = path[-1, : arm.JOINTS]
-            for moment in np.linspace(10, len(path) - 12, _FRAMES_PER_PUSH).astype(int):
-                yield _Frame(step, step * task.PUSHES_PER_STEP + int(index) + 1, path[moment])
-
-
-# Unoptimised, a frame takes over a second, so this overrides any setting for quick compiling.
-@functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 3})
-def _side_view(geoms: render.Geoms, rectangles: jax.Array) -> jax.Array:
-    """`rectangles` has a row (x0, y0, x1, y1, red, green, blue) for each patch of the table."""
-
-    def paint(geom_id: jax.Array, point: Vector, colour: Vector) -> Vector:
-        (x, y, _), on_plane = point, geom_id <= 0
-        red, green, blue = (
-            jnp.where(on_plane, floor, own) for floor, own in zip(_FLOOR_RGB, colour, strict=True)
-        )
-        for x0, y0, x1, y1, *rgb in rectangles:
-            inside = on_plane & (x >= x0) & (x <= x1) & (y >= y0) & (y <= y1)
-            red, green, blue = (
-                jnp.where(inside, new, old)
-                for new, old in zip(rgb, (red, green, blue), strict=True)
-            )
-        return red, green, blue
-
-    back = (_EYE_M - _LOOK_AT_M) / np.linalg.norm(_EYE_M - _LOOK_AT_M)
-    right = np.cross([0, 0, 1], back) / np.hypot(*back[:2])
-    rotation = jnp.stack([right, np.cross(back, right), back], axis=-1)
-    return render.render(
-        geoms, render.Camera(jnp.asarray(_EYE_M), rotation, 396, 300, 38.0), paint
-    ).colour

@@ -11,15 +11,14 @@ from jaxtyping import Array, Complex, PRNGKeyArray
 
 from cvi import effects
 from cvi.push_cascade import Pushes, State
-from envs.push import rules
-from envs.push.scenes import Scene
+from envs.push import recordings, rules
 from envs.push.task import PUSHES_PER_STEP
 from experiments.harness.chunks import map_in_chunks
 from experiments.harness.drivers import Tick
 from experiments.systems.push import data, training
 from experiments.systems.push.models import Models
 from planners.shooting import take
-from wm.objects import Poses
+from wm.objects.poses import Poses
 
 MOVED_M = 0.01
 _EPISODES, _STEPS_AHEAD = 40, 4
@@ -32,9 +31,7 @@ class Diagnostics:
         self._seen = training.perceive(models, self._rows, key)
         # The scene whose objects all stand farthest from the table's edges. Absent ones are off it.
         roomiest = rules.table_clearance_m(self._rows["pose"][..., :2]).min(-1).argmax()
-        self.scene = Scene(
-            **{name: self._rows[name][roomiest] for name in ("kind", "scale", "pose")}
-        )
+        self.scene = take(recordings.scene_of(self._rows), roomiest)
         self._state = take(self._seen.state, roomiest)
 
     def dynamics_errors(self) -> pd.DataFrame:

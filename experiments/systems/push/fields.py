@@ -1,20 +1,12 @@
-"""The fields of a push config."""
+"""What a push config must satisfy, beyond its fields' own ranges."""
 
 import dataclasses
 from typing import Any
 
+from configs import push
 from envs.push import layouts
 from experiments.harness.errors import UserError
-from experiments.harness.extensions import Reference
-from experiments.harness.schema import (
-    SHARED_FIELDS,
-    Choice,
-    Names,
-    Number,
-    Schema,
-    Settings,
-    switch,
-)
+from experiments.harness.schema import Names, Schema, Settings
 
 _SHARED = ("perception", "dynamics")
 AGENTS = {
@@ -66,42 +58,13 @@ def _check_together(settings: Settings) -> None:
 
 
 SCHEMA = Schema(
-    SHARED_FIELDS
+    push.FIELDS,
+    _check_together,
+    {f"env.layouts.{task}": _Layouts(task) for task in layouts.TASKS}
     | {
-        "data.episodes": Number(int, 4, 100_000),
-        "model.dynamics_width": Number(int, 1, 1024),
-        "model.dynamics_depth": Number(int, 2, 16),
-        "model.cascade.structured": switch,
-        "model.cascade.effect_size": Number(int, 1, 256),
-        "model.cascade.motion_size": Number(int, 1, 256),
-        "model.cascade.width": Number(int, 1, 1024),
-        "model.cascade.centre_scale_m": Number(float, 1e-5),
-        "model.cascade.turn_scale": Number(float, 1e-5),
-        "model.cascade.action_scale_m": Number(float, 1e-5),
-        "model.cvae_size": Number(int, 1, 256),
-        "model.sectar_size": Number(int, 1, 256),
-        "train.perception_share": Number(float, 0, 100),
-        "train.kl_weight": Number(float, 0),
         "env.task": Names("task", layouts.TASKS),
         "env.reward": Names("reward", ("dense", "sparse")),
-        "env.objects": Number(int, 1, 5),
-        "env.kinds": Choice(("all", "seen", "held_out")),
-        **{f"env.layouts.{task}": _Layouts(task) for task in layouts.TASKS},
-        "planner.name": Reference(("two_level",)),
-        "planner.cost": Reference(("default",)),
-        "planner.samples": Number(int, 2, 65_536),
-        "planner.horizon": Number(int, 1, 100),
-        "planner.finalists": Number(int, 1, 256),
-        "planner.reuse_share": Number(float, 0, 1),
-        "planner.discount": Number(float, 0, 1),
-        "planner.progress_weight": Number(float, 0, 1e6),
-        "planner.gap_weight": Number(float, 0),
-        "planner.margin_m": Number(float, 0, 0.1),
-        "planner.target_odds": Number(float, 0.01, 1000),
-        "planner.caution": Number(float, 0),
-        "eval.agents": Names("agent", tuple(AGENTS)),
     },
-    _check_together,
     agents=AGENTS,
     conditions=("env.task", "env.reward", "env.objects"),
     toy={
@@ -111,5 +74,4 @@ SCHEMA = Schema(
         "planner.samples": 16,
         "planner.finalists": 8,
     },
-    defaults={"planner.name": "two_level", "planner.cost": "default"},
 )

@@ -1,51 +1,37 @@
 """The arm's sections of the report."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from ml_collections import ConfigDict
 
 from envs.push.task import PushEnv
-from experiments.harness import plotting, runner
-from experiments.harness.drivers import Tick
+from experiments.harness import plotting
 from experiments.harness.report import Section
-from experiments.harness.system import eval_key, eval_slots
+from experiments.harness.robot import Played, Robot
+from experiments.harness.run_folder import Run
+from experiments.harness.system import eval_key
 from experiments.harness.tables import Table
 from experiments.harness.train_loop import Params
-from experiments.systems.push import agents, animation, drawing, tasks
+from experiments.systems.push import animation, drawing, tasks
 from experiments.systems.push.diagnostics import MOVED_M, Diagnostics, subgoal_gaps
 from experiments.systems.push.models import Models
 from planners.shooting import take
 
-Played = dict[PushEnv, list[tuple[dict[str, Any], Tick]]]
+ByTask = dict[PushEnv, list[Played]]
 
 _EPISODES_SHOWN, _EPISODES_MEASURED = 3, 9
 _PANEL_INCHES = (3.5, 2.5)
 
 
-def sections(config: ConfigDict, params: Params) -> Iterator[Section]:
-    cavin, numbers = (
-        agents.make("cavin", config, params),
-        range(min(_EPISODES_MEASURED, config.eval.episodes)),
-    )
+def sections(robot: Robot, run: Run, params: Params) -> Iterator[Section]:
+    config, numbers = run.config, range(min(_EPISODES_MEASURED, run.config.eval.episodes))
     envs = [tasks.environment(config, task) for task in config.env.task.split(",")]
-    played = {
-        env: runner.record(env, cavin, eval_key(config), numbers, eval_slots(config))
-        for env in envs
-    }
-    env, (row, ticks) = envs[-1], played[envs[-1]][0]
-    gif = animation.animate(
-        ticks, env.layouts[ticks.before.layout[0]], f"cavin: {env.task}", row["outcome"]
-    )
-    yield Section(
-        "episode",
-        "One episode",
-        "Episode 0. This and the episodes below are under the"
-        f" {'dense' if env.dense else 'sparse'} reward.",
-        gif=gif,
-    )
+    played = {env: robot.replay(config, params, "cavin", numbers, env) for env in envs}
+    gif = animation.animate(played[envs[-1]][0], f"cavin: {envs[-1].task}")
+    reward = "dense" if envs[-1].dense else "sparse"
+    caption = f"Episode 0. This and the episodes below are under the {reward} reward."
+    yield Section("episode", "One episode", caption, gif=gif)
     yield _from_above(played)
     diagnostics = Diagnostics(Models.of(config, params), eval_key(config))
     yield _dynamics(diagnostics.dynamics_errors())
@@ -54,14 +40,10 @@ def sections(config: ConfigDict, params: Params) -> Iterator[Section]:
     yield _gaps(played)
 
 
-def _from_above(played: Played) -> Section:
-    shown = [
-        (env, *episode)
-        for env, episodes in played.items()
-        for episode in episodes[:_EPISODES_SHOWN]
-    ]
+def _from_above(played: ByTask) -> Section:
+    shown = [episode for episodes in played.values() for episode in episodes[:_EPISODES_SHOWN]]
     figure, axes = plotting.panels(len(shown), _PANEL_INCHES, per_row=len(shown) // len(played))
-    for panel, (env, row, ticks) in zip(axes, shown, strict=True):
+    for panel, (env, _, _, row, ticks) in zip(axes, shown, strict=True):
         first = take(ticks.before.scene, 0)
         drawing.draw_table(panel, env.layouts[ticks.before.layout[0]])
         drawing.draw_objects(panel, first, alpha=0.25)
@@ -150,11 +132,11 @@ def _motions(diagnostics: Diagnostics) -> Section:
     return Section("motions", "Different motions for one effect", caption, figure=figure)
 
 
-def _gaps(played: Played) -> Section:
+def _gaps(played: ByTask) -> Section:
     figure, (panel,) = plotting.panels(1, (6.5, 3.6))
     rows = []
     for env, episodes in played.items():
-        asked, gap = (1000 * pd.concat(subgoal_gaps(ticks) for _, ticks in episodes)).to_numpy().T
+        asked, gap = (1000 * pd.concat(subgoal_gaps(each.ticks) for each in episodes)).to_numpy().T
         panel.plot(asked, gap, ".", alpha=0.6, label=env.task)
         figures = (
             (np.median(asked), np.median(gap), np.quantile(gap, 0.9)) if len(gap) else 3 * (None,)

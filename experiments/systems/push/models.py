@@ -12,9 +12,9 @@ from cvi.push_cascade import PushCascade, State
 from cvi.single_latent import SingleLatent
 from envs.push import arm, camera, layouts, task
 from experiments.harness.train_loop import Params
-from wm.objects import Poses
-from wm.pointnet import PointNet
-from wm.push_dynamics import PushDynamics
+from wm.objects.pointnet import PointNet
+from wm.objects.poses import Poses
+from wm.objects.push_dynamics import PushDynamics
 
 
 def feasible(pushes: Float[Array, "... 4"]) -> Float[Array, "... 4"]:

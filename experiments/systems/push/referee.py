@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 from cvi.push_cascade import State
 from envs.push import arm, rules, task
 from planners import shooting
-from wm.objects import Poses, as_xy, direction, length, reach_m
+from wm.objects.poses import Poses, as_xy, direction, length, reach_m
 
 _STILL_M = 0.004  # Smaller predicted motions are the models' noise.
 _LEAST_MOVE_M = 0.02

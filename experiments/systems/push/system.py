@@ -4,9 +4,10 @@ from typing import Any
 
 import pandas as pd
 
+from experiments.harness import collection
+from experiments.harness.robot import Robot
 from experiments.harness.statistics import Rate
-from experiments.harness.system import System
-from experiments.systems.push import agents, data, demo, fields, figures, tasks, training
+from experiments.systems.push import agents, animation, data, fields, figures, tasks, training
 from experiments.systems.push.models import Models
 
 
@@ -21,16 +22,16 @@ def _columns(rows: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-SYSTEM = System(
+SYSTEM = Robot(
     title="The pushing arm: cascaded variational inference",
     schema=fields.SCHEMA,
-    shards=data.shards,
+    shards=lambda config: collection.shard_count(config.data.episodes),
     collect=data.collect,
     stages=training.stages,
     model=Models.of,
     environment=tasks.environment,
     agent=agents.make,
     columns=_columns,
-    sections=lambda run, params: figures.sections(run.config, params),
-    demo=demo.demo,
+    sections=figures.sections,
+    show=animation.show,
 )

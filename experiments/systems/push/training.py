@@ -14,15 +14,16 @@ from ml_collections import ConfigDict
 from cvi import objective, single_latent
 from cvi.push_cascade import State
 from envs.protocol import split_key
-from envs.push import camera, objects, scenes, task
+from envs.push import camera, recordings, scenes, task
 from experiments.harness import train_loop
 from experiments.harness.chunks import map_in_chunks
 from experiments.harness.datasets import Dataset
 from experiments.harness.train_loop import Params, Stage
 from experiments.systems.push.models import Models, feasible
-from wm import pointnet
-from wm.objects import OUTLINE_ANGLES, Poses, as_complex
-from wm.push_dynamics import dynamics_loss
+from planners.shooting import take
+from wm.objects import pointnet
+from wm.objects.poses import OUTLINE_ANGLES, Poses, as_complex
+from wm.objects.push_dynamics import dynamics_loss
 
 Loss = tuple[Array, dict[str, Array]]
 
@@ -57,34 +58,29 @@ def stages(config: ConfigDict) -> list[Stage]:
         """Pushes that move nothing have no effect for a code to name."""
         every = transitions(rows, earlier)
         moved = np.abs(every.after[-1].centre - every.state[0].centre).max(-1) > _LEAST_EFFECT_M
-        return _take(every, moved)
+        return take(every, moved)
 
     def init_perception(key: PRNGKeyArray) -> Any:
         return models.pointnet.init(key, jnp.zeros((1, camera.POINTS, 3)), jnp.ones(1, bool))
 
     def perception(params: Any, rows: dict[str, Array], key: PRNGKeyArray) -> Loss:
         row_key, noise_key = jax.random.split(key)
-        scene = _scene(_draw(rows, row_key, max(1, train.batch_size // _TRANSITIONS_PER_CLOUD)))
+        scene = recordings.scene_of(
+            _draw(rows, row_key, max(1, train.batch_size // _TRANSITIONS_PER_CLOUD))
+        )
         clouds = jax.vmap(camera.clouds)(scene, jax.random.split(noise_key, len(scene.kind)))
         poses, shapes = models.pointnet.bind(params)(clouds.points, clouds.seen)
-        angles = (jnp.angle(poses.axis) - scenes.yaw_of(scene.pose))[..., None] + OUTLINE_ANGLES
-        true_outline = objects.extent(scene.kind[..., None], scene.scale[..., None], angles)
-        half_height = objects.parts(scene.kind, scene.scale)[0][..., 2].max(-1)
-        return pointnet.perception_loss(
-            poses, shapes, scene.pose[..., :3].at[..., 2].set(half_height), true_outline
-        )
+        truth = recordings.labels(scene, jnp.angle(poses.axis)[..., None] + OUTLINE_ANGLES)
+        return pointnet.perception_loss(poses, shapes, *truth)
 
     def init_dynamics(key: PRNGKeyArray) -> Any:
         return models.dynamics.init(key, *_blank_state(models), jnp.zeros((1, 4)))
 
     def dynamics(params: Any, data: Transitions, key: PRNGKeyArray) -> Loss:
         batch = _draw(data, key, train.batch_size)
+        model = models.dynamics.bind(params)
         return dynamics_loss(
-            models.dynamics.bind(params),
-            batch.state[0],
-            batch.state[1],
-            feasible(batch.pushes),
-            batch.after,
+            model, batch.state[0], batch.state[1], feasible(batch.pushes), batch.after
         )
 
     def code_stage(name: str, sample: Callable[..., Any], loss_of: Callable[..., Any]) -> Stage:
@@ -124,7 +120,7 @@ def perceive(models: Models, rows: Dataset, key: PRNGKeyArray) -> Transitions:
 @jax.jit
 def _perceive(models: Models, key: PRNGKeyArray, rows: dict[str, Array]) -> Transitions:
     keys = jax.vmap(jax.random.fold_in, (None, 0))(key, rows["number"])
-    poses, shapes = models.perceive(jax.vmap(camera.clouds)(_scene(rows), keys))
+    poses, shapes = models.perceive(jax.vmap(camera.clouds)(recordings.scene_of(rows), keys))
 
     def moved_to(pose: Array) -> Poses:
         turn = jnp.exp(1j * (scenes.yaw_of(pose) - scenes.yaw_of(rows["pose"])))
@@ -135,10 +131,6 @@ def _perceive(models: Models, key: PRNGKeyArray, rows: dict[str, Array]) -> Tran
     return Transitions(state=(poses, shapes), pushes=rows["pushes"], after=after)
 
 
-def _scene(rows: dict[str, Array]) -> scenes.Scene:
-    return scenes.Scene(kind=rows["kind"], scale=rows["scale"], pose=rows["pose"])
-
-
 def _blank_state(models: Models) -> State:
     """A state of the right shapes, to initialise the models that follow perception."""
     inputs = (jax.random.key(0), jnp.zeros((1, 1, 1, 3)), jnp.ones((1, 1), bool))
@@ -147,8 +139,4 @@ def _blank_state(models: Models) -> State:
 
 
 def _draw(data: Any, key: PRNGKeyArray, size: int) -> Any:
-    return _take(data, jax.random.randint(key, (size,), 0, len(jax.tree.leaves(data)[0])))
-
-
-def _take(data: Any, rows: Any) -> Any:
-    return jax.tree.map(lambda leaf: leaf[rows], data)
+    return take(data, jax.random.randint(key, (size,), 0, len(jax.tree.leaves(data)[0])))

@@ -1,20 +1,16 @@
-from experiments.harness import search_fields
-from experiments.harness.schema import SHARED_FIELDS, Names, Number, Schema
+from configs._fields import SEARCH, SHARED, Field, changed
+from experiments.harness import search_limits
+from experiments.harness.schema import Schema
 
-AGENTS = {"planner": ("dynamics",), "random": ()}
-
+FIELDS = changed(SHARED | SEARCH, {"system": "point_mass"}) | {
+    "data.shards": Field(2, 1),
+    "env.radius": Field(0.1),
+    "planner.effort_weight": Field(0.0),
+}
 SCHEMA = Schema(
-    SHARED_FIELDS
-    | search_fields.FIELDS
-    | {
-        "data.shards": Number(int, 1),
-        "env.radius": Number(float, 0),
-        "planner.effort_weight": Number(float, 0),
-        "eval.agents": Names("agent", tuple(AGENTS)),
-    },
-    search_fields.check,
-    agents=AGENTS,
+    FIELDS,
+    search_limits.check,
+    agents={"planner": ("dynamics",), "random": ()},
     diagnostics={"gain": ("axis",)},
     toy={"train.steps": 20},
-    defaults=search_fields.DEFAULTS,
 )

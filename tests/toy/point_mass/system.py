@@ -11,7 +11,7 @@ from flax import struct
 
 from envs.protocol import Decision, Program, Status, select_slots, split_key
 from experiments.harness import extensions, runner
-from experiments.harness.system import Demo, System, eval_key, eval_slots
+from experiments.harness.robot import Demo, Robot
 from experiments.harness.train_loop import Stage
 from planners.search import PLANNERS, Search
 
@@ -90,7 +90,7 @@ def agent(name, config, params):
     if name == "random":
         return Random()
     planner = config.planner
-    search = Search.of(extensions.resolve(planner.name, PLANNERS, extensions.PLAN), planner)
+    search = Search.of(extensions.planner(planner, PLANNERS), planner)
     cost = extensions.resolve(planner.cost, {"default": distance_cost}, extensions.COSTS)
     return Planner(params, search, planner.effort_weight, cost)
 
@@ -118,20 +118,12 @@ def environment(config):
     return PointMass(config.env.radius)
 
 
-def demo(config, params, request):
-    pilot, numbers = agent(request.agent or "planner", config, params), [request.episode or 0]
-    ((row, _),) = runner.record(
-        environment(config), pilot, eval_key(config), numbers, eval_slots(config)
-    )
-    return Demo(row, b"GIF89a")
-
-
 def diagnose(config, params):
     gain = np.asarray(params["dynamics"]["gain"], float)
     return {"gain": pd.DataFrame({"axis": ["x", "y"], "value": gain})}
 
 
-SYSTEM = System(
+SYSTEM = Robot(
     title="A point mass",
     schema=fields.SCHEMA,
     shards=lambda config: config.data.shards,
@@ -140,6 +132,6 @@ SYSTEM = System(
     model=lambda config, params: params["dynamics"],
     environment=environment,
     agent=agent,
-    demo=demo,
+    show=lambda config, played: Demo(played.row, b"GIF89a"),
     diagnose=diagnose,
 )

@@ -13,7 +13,7 @@ from envs.protocol import Agent, Decision, Program
 from experiments.harness.train_loop import Params
 from experiments.systems.drone import training
 from planners import reaching
-from wm.cloning import Policy, Prediction
+from wm.latent.cloning import Policy, Prediction
 
 Memory = tuple[reaching.Goal, Float[Array, "2"]]  # And the last command.
 

@@ -1,29 +1,17 @@
-"""The fields of a cloning config."""
+"""What the harness knows of a cloning config without loading JAX."""
 
-from experiments.harness.schema import SHARED_FIELDS, Names, Number, Schema, switch
-from experiments.systems.drone.fields import FLIGHT_FIELDS, STOP_RULE_FIELDS, TOY
-
-AGENTS = {
-    "cloning": ("selector", "policy", "stop_threshold"),
-    "cloning_stop_rule": ("selector", "policy"),
-    "expert": (),
-    "random": (),
-}
+from configs import drone_cloning
+from experiments.harness.schema import Schema
+from experiments.systems.drone import fields
 
 SCHEMA = Schema(
-    SHARED_FIELDS
-    | FLIGHT_FIELDS
-    | STOP_RULE_FIELDS
-    | {
-        "data.scenes": Number(int, 1, 10**6),
-        "model.bins": Number(int, 0, 4096),
-        "model.chunk": Number(int, 1, 64),
-        "model.position_labels": switch,
-        "model.selected": switch,
-        "train.threshold_episodes": Number(int, 1, 10**5),
-        "eval.agents": Names("agent", tuple(AGENTS)),
+    drone_cloning.FIELDS,
+    agents={
+        "cloning": ("selector", "policy", "stop_threshold"),
+        "cloning_stop_rule": ("selector", "policy"),
+        "expert": (),
+        "random": (),
     },
-    agents=AGENTS,
     episodes_per_scene=2,
-    toy=TOY | {"train.threshold_episodes": 4},
+    toy=fields.SCHEMA.toy | {"train.threshold_episodes": 4},
 )

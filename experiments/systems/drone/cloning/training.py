@@ -8,14 +8,14 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 from ml_collections import ConfigDict
 
-from envs.drone import airframe, camera, policies, scenes, sentences, task
+from envs.drone import airframe, camera, policies, recordings, scenes, sentences, task
 from envs.protocol import split_key
 from experiments.harness import runner
 from experiments.harness.datasets import Dataset
 from experiments.harness.train_loop import AnyStage, Calibration, Params, Stage
-from experiments.systems.drone import data, training
+from experiments.systems.drone import training
 from experiments.systems.drone.cloning import agents
-from wm.cloning import Labels, Policy, cloning_loss
+from wm.latent.cloning import Labels, Policy, cloning_loss
 
 _STOP_LOGITS = (0, -2, 2, -4, 4, -7)  # The first of equals wins.
 _SLOTS = 25
@@ -24,17 +24,6 @@ _SLOTS = 25
 def stages(config: ConfigDict) -> list[AnyStage]:
     selector = [training.selector_stage(config)] if config.model.selected else []
     return [*selector, _policy_stage(config), _threshold_stage(config)]
-
-
-def expert_labels(offset: Any, state: Any, chunk: int) -> Labels:
-    """What the expert does from any state, and next if the drone does exactly as it is told."""
-
-    def fly(offset: Array, _: None) -> tuple[Array, Array]:
-        command = policies.fly_straight(offset)
-        return offset - airframe.TICK_S * command, command / airframe.MAX_SPEED_M_S
-
-    commands = jax.lax.scan(fly, offset, length=chunk)[1]
-    return Labels(commands=commands, stop=policies.expert_stops(offset, state), offset=offset)
 
 
 def _policy_stage(config: ConfigDict) -> Stage:
@@ -46,9 +35,11 @@ def _policy_stage(config: ConfigDict) -> Stage:
         return policy.init(key, image, jnp.zeros((1, airframe.STATE_SIZE)), words)
 
     def prepare(flights: Dataset, earlier: Params) -> tuple[Dataset, Labels, Array, Params]:
-        goals = jax.vmap(scenes.hover_points)(data.scene_of(flights))
+        goals = jax.vmap(scenes.hover_points)(recordings.scene_of(flights))
         offset = goals[np.arange(len(goals)), flights["target"]] - flights["position"][:, :2]
-        labels = jax.vmap(expert_labels, (0, 0, None))(offset, flights["state"], policy.chunk)
+        commands = jax.vmap(policies.expert_chunk, (0, None))(offset, policy.chunk)
+        stop = jax.vmap(policies.expert_stops)(offset, jnp.asarray(flights["state"]))
+        labels = Labels(commands=commands, stop=stop, offset=offset)
         return flights, labels, (~labels.stop).sum() / jnp.maximum(labels.stop.sum(), 1), earlier
 
     def loss(params: Any, prepared: Any, key: PRNGKeyArray) -> tuple[Array, dict[str, Array]]:
@@ -56,7 +47,7 @@ def _policy_stage(config: ConfigDict) -> Stage:
         rows = jax.random.randint(key, (train.batch_size,), 0, len(labels.stop))
         flights, labels = jax.tree.map(lambda leaf: leaf[rows], (flights, labels))
         observed = task.Observation(
-            image=jax.vmap(camera.view)(data.scene_of(flights), flights["position"]),
+            image=jax.vmap(camera.view)(recordings.scene_of(flights), flights["position"]),
             state=flights["state"],
             sentence=flights["sentence"],
         )

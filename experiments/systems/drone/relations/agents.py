@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from ml_collections import ConfigDict
 
 from envs.drone import policies, scenes, task
-from envs.drone.relations import queries
+from envs.drone.relations import queries, word_lists
 from envs.drone.relations.queries import Pillars, Query
 from envs.drone.relations.task import DECLINE
 from envs.protocol import Agent, Decision
@@ -17,7 +17,7 @@ from experiments.harness.train_loop import Params
 from experiments.inputs import text_encoder
 from experiments.systems.drone import agents, training
 from experiments.systems.drone.relations import language
-from wm.latent import Readout
+from wm.latent.world_model import Readout
 
 _UNCHOSEN, _DECLINED = -1, -2
 
@@ -32,14 +32,10 @@ def perceived(readout: Readout) -> Pillars:
     )
 
 
-class Selecting(agents.Latent):
+class Selecting(agents.Pilot):
     def candidates(self, sentence: Int[Array, ""], pillars: Pillars) -> Bool[Array, " colours"]:
         """The pillars that the sentence may mean. Unless there is exactly one, it is declined."""
         raise NotImplementedError
-
-    def perceive(self, observation: task.Observation) -> agents.Percept:
-        """By now the sentence has been replaced by the chosen colour."""
-        return self.perceive_colour(observation, observation.sentence)
 
     def init(self, key: PRNGKeyArray) -> Any:
         return super().init(key), jnp.int32(_UNCHOSEN)
@@ -51,8 +47,8 @@ class Selecting(agents.Latent):
         meant = self.candidates(observation.sentence, perceived(self.look(observation)[1]))
         choice = jnp.where(meant.sum() == 1, meant.argmax(), _DECLINED)
         colour = jnp.where(colour == _UNCHOSEN, choice, colour)
-        wordless = dataclasses.replace(observation, sentence=jnp.maximum(colour, 0))
-        steering, decision = super().act(steering, wordless, key)
+        percept = self.perceive(observation, jnp.maximum(colour, 0))
+        steering, decision = self.steer(steering, percept, key)
         action = jnp.where(colour == _DECLINED, jnp.array(DECLINE), decision.action)
         return (steering, colour), dataclasses.replace(decision, action=action)
 
@@ -78,7 +74,11 @@ class BagOfWords(Selecting):
 
 
 def grounded(config: ConfigDict, params: Params, readings: Any) -> Grounded:
-    return Grounded(*agents.parts(config, params), readings, config.planner.tie_m)
+    return Grounded(**_flying(config, params), readings=readings, tie_m=config.planner.tie_m)
+
+
+def _flying(config: ConfigDict, params: Params) -> dict[str, Any]:
+    return vars(agents.pilot(config, params, agents.learned_motion(config, params)))
 
 
 def make(name: str, config: ConfigDict, params: Params) -> Agent:
@@ -86,7 +86,7 @@ def make(name: str, config: ConfigDict, params: Params) -> Agent:
         return policies.Expert()
     if name == "bag_of_words":
         size = len(params["selector"]["params"]["Dense_0"]["kernel"]) if params else None
-        return BagOfWords(*agents.parts(config, params), language.bags(config.eval.split, size))
+        return BagOfWords(**_flying(config, params), bags=word_lists.bags(config.eval.split, size))
     if name == "dictionary":
         return grounded(config, params, language.look_up_corpus(config.eval.split))
     text_encoder.load(config.model.text_encoder)  # If it is out of reach, say so before training.

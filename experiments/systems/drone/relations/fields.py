@@ -1,39 +1,30 @@
-"""The fields of a config for sentences that need grounding."""
+"""What the harness knows of a grounding config without loading JAX."""
 
-import dataclasses
-
+from configs import drone_relations
 from experiments.harness.errors import UserError
-from experiments.harness.schema import Names, Number, Settings
+from experiments.harness.schema import Names, Schema, Settings
 from experiments.systems.drone import fields
 
-AGENTS = {
-    "latent": ("encoder", "tagger", "world_model"),
-    "dictionary": ("world_model",),
-    "bag_of_words": ("selector", "world_model"),
-    "expert": (),
-}
+_FLYING = ("world_model", "dynamics")
 
 
 def _check_together(settings: Settings) -> None:
-    fields.SCHEMA.check_together(settings)
+    fields.check_together(settings)
     if settings["data.scenes"] or settings["model.published"]:
         raise UserError("Grounding needs data.scenes=0 and model.published=False. See data.crowds.")
 
 
-SCHEMA = dataclasses.replace(
-    fields.SCHEMA,
-    fields={**fields.SCHEMA.fields}
-    | {
-        "data.crowds": Number(int, 1, 10**6),
-        "model.text_encoder": str,
-        "train.tagger_steps": Number(int, 1, 10**6),
-        "env.sentences": Names("kind of sentence", ("synonyms", "plain", "unanswerable")),
-        "planner.tie_m": Number(float, 0),
-        "eval.agents": Names("agent", tuple(AGENTS)),
+SCHEMA = Schema(
+    drone_relations.FIELDS,
+    _check_together,
+    {"env.sentences": Names("kind of sentence", ("synonyms", "plain", "unanswerable"))},
+    agents={
+        "latent": ("encoder", "tagger", *_FLYING),
+        "dictionary": _FLYING,
+        "bag_of_words": ("selector", *_FLYING),
+        "expert": (),
     },
-    check_together=_check_together,
-    agents=AGENTS,
     conditions=("env.sentences",),
-    diagnostics={},
-    toy=fields.TOY | {"data.crowds": 32, "train.tagger_steps": 20},
+    episodes_per_scene=2,
+    toy=fields.SCHEMA.toy | {"data.crowds": 32, "train.tagger_steps": 20},
 )

@@ -1,18 +1,16 @@
 """The selectors' ways from words to a choice, and the stages that train them."""
 
-import collections
 import functools
 from collections.abc import Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 from jaxtyping import Array, PRNGKeyArray
 from ml_collections import ConfigDict
 
-from envs.drone.relations import corpus, reading
+from envs.drone.relations import corpus, reading, word_lists
 from envs.drone.relations import task as relations
 from envs.drone.relations.queries import Query
 from envs.protocol import split_key
@@ -21,10 +19,8 @@ from experiments.harness.chunks import map_in_chunks
 from experiments.harness.errors import UserError
 from experiments.harness.train_loop import Calibration, Params, Stage
 from experiments.inputs import colour_names, text_encoder
-from experiments.systems.drone.relations import first_vocabulary
-from experiments.systems.drone.training import SELECTOR
-from wm.selector import selector_loss
-from wm.tagger import Tagger, tagger_loss
+from experiments.systems.drone import training
+from wm.language.tagger import Tagger, tagger_loss
 
 TAGGER = Tagger(len(reading.TAGS))
 MAX_WORDS = 64
@@ -45,42 +41,18 @@ def read(
     tag = functools.partial(_tag, params["tagger"])
     tags, is_request = map_in_chunks(tag, features(config, sentences), _BATCH_SIZE)
     return [
-        _query_or_reason(words, [reading.TAGS[tag] for tag in own[: len(words)]], request)
+        reading.query_or_reason(words, [reading.TAGS[tag] for tag in own[: len(words)]], request)
         for words, own, request in zip(sentences, tags, is_request, strict=True)
     ]
 
 
 def look_up(words: Sequence[str]) -> Query | str:
-    """As `read`, with a dictionary in place of the text encoder and the tagger."""
-    tags, never_in_requests = _dictionary()
-    found = [tags[word] if word in tags else _surveyed_colour(word) for word in words]
-    return _query_or_reason(words, found, never_in_requests.isdisjoint(words))
-
-
-@functools.cache
-def _dictionary() -> tuple[dict[str, str], set[str]]:
-    """Each training word's commonest tag, and the words that only non-requests have."""
-    seen = collections.defaultdict[str, collections.Counter[str]](collections.Counter)
-    in_requests: set[str] = set()
-    for sentence in corpus.sentences("train"):
-        for word, tag in zip(sentence.words, sentence.tags, strict=True):
-            seen[word][tag] += 1
-        if sentence.kind != "no_request":
-            in_requests.update(sentence.words)
-    tags = {word: counts.most_common(1)[0][0] for word, counts in seen.items()}
-    return tags, tags.keys() - in_requests
+    return word_lists.look_up(words, _surveyed_colour)
 
 
 def _surveyed_colour(word: str) -> str:
     hue = colour_names.hue(word)
     return (*colour_names.HUES, "other_colour")[hue.argmax()] if hue.any() else ""
-
-
-def _query_or_reason(words: Sequence[str], tags: Sequence[str], is_request: bool) -> Query | str:
-    try:
-        return reading.read(words, tags, is_request)
-    except reading.DeclinedError as error:
-        return str(error)
 
 
 def _stacked(found: list[Query | str]) -> Query:
@@ -103,22 +75,6 @@ def read_corpus(config: ConfigDict, params: Params) -> Query:
 @functools.cache
 def look_up_corpus(split: str) -> Query:
     return _stacked([look_up(sentence.words) for sentence in corpus.sentences(split)])
-
-
-@functools.cache
-def bags(split: str, size: int | None = None) -> np.ndarray:
-    """Which of training's words occur in each sentence. The last column is always set.
-
-    `size` is a trained selector's number of inputs, which shows whether it has the older words.
-    """
-    known = sorted({word for sentence in corpus.sentences("train") for word in sentence.words})
-    if size == len(first_vocabulary.WORDS) + 1:
-        known = first_vocabulary.WORDS
-    rows = [
-        [word in words for word in known]
-        for words in (set(s.words) for s in corpus.sentences(split))
-    ]
-    return np.pad(np.array(rows, np.float32), ((0, 0), (0, 1)), constant_values=1)
 
 
 def encoder_stage(config: ConfigDict) -> Calibration:
@@ -163,18 +119,10 @@ def selector_stage(config: ConfigDict) -> Stage:
         env, key = relations.RelationsEnv(split="train"), split_key("train", config.seed)
         draw = jax.jit(jax.vmap(lambda episode: env.draw_mission(key, episode)[0]))
         missions = map_in_chunks(draw, np.arange(_MISSIONS), _BATCH_SIZE)
-        return bags("train")[missions.sentence], missions.scene.colour[
-            np.arange(_MISSIONS), missions.target
-        ]
+        colours = missions.scene.colour[np.arange(_MISSIONS), missions.target]
+        return word_lists.bags("train")[missions.sentence], colours
 
-    return Stage(
-        "selector",
-        config.train.selector_steps,
-        optax.adam(0.03),
-        lambda key: SELECTOR.init(key, jnp.ones(bags("train").shape[1])),
-        prepare,
-        lambda params, examples, key: selector_loss(SELECTOR.bind(params), *examples),
-    )
+    return training.selecting_stage(config, lambda: word_lists.bags("train").shape[1], prepare)
 
 
 @jax.jit

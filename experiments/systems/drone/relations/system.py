@@ -14,6 +14,7 @@ from envs.protocol import split_key
 from experiments.harness.chunks import map_in_chunks
 from experiments.harness.datasets import Dataset
 from experiments.harness.report import Section
+from experiments.harness.robot import Robot
 from experiments.harness.run_folder import Run
 from experiments.harness.statistics import Rate
 from experiments.harness.train_loop import AnyStage, Params
@@ -38,6 +39,7 @@ def _stages(config: ConfigDict) -> list[AnyStage]:
         language.tagger_stage(config),
         language.selector_stage(config),
         dataclasses.replace(perception, prepare=prepare),
+        *training.own_motion_stages(config),
     ]
 
 
@@ -50,9 +52,9 @@ def _columns(rows: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _sections(run: Run, params: Params) -> Iterator[Section]:
+def _sections(robot: Robot, run: Run, params: Params) -> Iterator[Section]:
     env = demo.environment(run.config).replace(answerable=True)
-    return figures.flights(run.config, params, agents.make, env)
+    return figures.flights(robot, run, params, env)
 
 
 SYSTEM = dataclasses.replace(
@@ -64,5 +66,6 @@ SYSTEM = dataclasses.replace(
     agent=agents.make,
     columns=_columns,
     sections=_sections,
-    demo=demo.demo,
+    show=demo.show,
+    obey=demo.obey,
 )

@@ -8,13 +8,17 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict
 
+from experiments.harness import collection, datasets
 from experiments.harness.datasets import Dataset
 from experiments.harness.errors import UserError
 from experiments.harness.progress import progress
+from experiments.harness.run_folder import Run
 from experiments.inputs import log_clock, log_files, logs
 from experiments.inputs.log_cells import LogError
 from experiments.systems.generic.logs.fields import names
-from wm.coordinates import Coordinates
+from wm.vector import sequences
+from wm.vector.coordinates import Coordinates
+from wm.vector.scales import Sizes
 
 LEAST_TRANSITIONS = 20
 
@@ -49,10 +53,43 @@ def to_score(config: ConfigDict, summary: Mapping[str, Any]) -> Dataset:
     return log
 
 
-def folds(config: ConfigDict, log: Dataset) -> tuple[np.ndarray, np.ndarray]:
-    """The fold of each row, and the one that each member never sees. Episodes stay whole."""
-    count = min(config.data.folds, log["episode"][-1] + 1)
-    return log["episode"] % count, np.arange(config.model.members) % count
+def with_inherited(run: Run, log: Dataset) -> Any:
+    """The log, with the transitions of each earlier run as its "inherited".
+
+    It may extend the parent's log, which it then replaces. An episode that it repeats in any other
+    way would be scored by members that have learned it.
+    """
+    config, runs = run.config, datasets.inherited(run.data_folder)
+    if "rate" not in names(config.data.skip_checks):
+        with _refusing(config, "data"):
+            for shard in (each for shards in runs for each in shards.values() if "periods" in each):
+                log_clock.check_same_rate(config.data.path, log["periods"], shard["periods"])
+    inherited = list(map(collection.transitions, runs))
+    repeats = [sequences.overlap(log, rows) for rows in inherited]
+    assert run.parent
+    same_folds = config.data.folds == run.parent.recorded_settings().get("data.folds")
+    extends = [each == "start" for each in repeats]
+    if "other" in repeats or (
+        any(extends) and not (same_folds and all(extends[extends.index(True) :]))
+    ):
+        raise UserError(
+            f"{config.data.path} repeats episodes that {run.parent.folder} has learned, so its"
+            " scores would flatter the model. Give only new episodes, or the old log with new ones"
+            " after it and the same data.folds."
+        )
+    return log | {
+        "inherited": [rows for rows, same in zip(inherited, extends, strict=True) if not same]
+    }
+
+
+def sizes(config: ConfigDict, columns: np.ndarray) -> Sizes:
+    """`columns` has the size of each state column, and then of each action column."""
+    state = len(state_names(config, columns))
+    return Sizes(
+        state,
+        sum(len(logs.parts("", size)) for size in columns) - state,
+        coordinates(config, columns),
+    )
 
 
 def state_names(config: ConfigDict, sizes: np.ndarray) -> list[str]:

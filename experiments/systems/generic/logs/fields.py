@@ -1,13 +1,12 @@
-"""The fields of a config for logs."""
+"""What a config for logs must satisfy, beyond its fields' own ranges."""
 
 from typing import Any
 
+from configs import logs
 from experiments.harness.errors import UserError
-from experiments.harness.schema import SHARED_FIELDS, Names, Number, Schema, Settings
+from experiments.harness.schema import Names, Schema, Settings
 from experiments.inputs import log_cells, log_files
-from experiments.systems.generic.fields import MODEL_FIELDS, check_model
-
-_LISTS = ("state", "action", "angles", "frame", "points", "vectors", "headings")
+from experiments.systems.generic.fields import check_model
 
 
 def names(value: Any) -> tuple[str, ...]:
@@ -19,17 +18,13 @@ def _list(value: Any) -> str:
     return ",".join(names(value))
 
 
-def _text(value: Any) -> str:
-    return str(value).strip()
-
-
 def _checks(value: Any) -> str:
     return Names("check", log_cells.CHECKS)(_list(value)) if names(value) else ""
 
 
 def _check_together(settings: Settings) -> None:
     check_model(settings)
-    listed = {name: names(settings[f"data.{name}"]) for name in _LISTS}
+    listed = {name: names(settings[f"data.{name}"]) for name in logs.COLUMN_LISTS}
     columns = listed["state"] + listed["action"]
     if twice := [name for name in columns if columns.count(name) > 1]:
         raise UserError(f"data.state and data.action name {twice[0]!r} twice. Drop one.")
@@ -49,22 +44,12 @@ def _inputs(settings: Settings) -> dict[str, str]:
 
 
 SCHEMA = Schema(
-    SHARED_FIELDS
-    | MODEL_FIELDS
-    | {f"data.{name}": _list for name in _LISTS}
-    | {
-        "data.path": _text,
-        "data.episode": _text,
-        "data.step": _text,
-        "data.folds": Number(int, 2, 256),
-        "data.skip_checks": _checks,
-        "eval.path": _text,
-        "eval.skip_checks": _checks,
-        "eval.horizon": Number(int, 1, 1000),
-        "eval.agents": Names("agent", ("planner",)),
-    },
+    logs.FIELDS,
     _check_together,
+    {f"data.{name}": _list for name in logs.COLUMN_LISTS}
+    | dict.fromkeys(("data.skip_checks", "eval.skip_checks"), _checks),
     agents={"planner": ("summary", "dynamics", "calibration")},
-    defaults={"data.skip_checks": "", "eval.skip_checks": ""},
+    diagnostics={"open_loop": ("steps ahead",)},
     inputs=_inputs,
+    carries_on=("generic",),
 )

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow.csv
+from ml_collections import ConfigDict
 
 from experiments.harness import (
     datasets,
@@ -23,21 +24,26 @@ from experiments.harness.run_folder import Run
 from experiments.harness.statistics import Rate, Shown
 from experiments.harness.tables import Table, as_text
 from experiments.harness.train_loop import Params
-from experiments.systems.generic.logs import data, scoring, training
-from experiments.systems.generic.logs.scoring import Scorer
+from experiments.systems.generic.logs import data, training
+from wm.vector import scoring
+from wm.vector.scoring import Scorer
 
 FILES = ("predictions.csv", "summary.json", "report.html", *outputs.tables("results"))
 _MOST_PANELS = 12
 _POOLED = "Errors are averaged over the columns, each as a share of its change."
 
 
-def evaluate(run: Run, params: Params, out: outputs.Folder) -> str:
-    with out.replacing() as folder:
-        said = _write(run, params, folder)
-    return f"{said}\n\npredictions: {out.path / 'predictions.csv'}"
+def diagnose(config: ConfigDict, params: Params) -> dict[str, pd.DataFrame]:
+    """The open-loop error as a share of that of no change, for tables that compare models."""
+    path = config.eval.path
+    log = data.to_score(config, params["summary"]) if path else data.collect(config)
+    errors = training.scorer(config, params, log, not path).open_loop(config.eval.horizon)
+    shares = scoring.relative(errors)[scoring.MODEL]
+    return {"open_loop": shares.reset_index(name="value")}
 
 
-def _write(run: Run, params: Params, out: Path) -> str:
+def write(run: Run, params: Params, out: Path) -> str:
+    """Fills the folder, and returns what to print."""
     config, path = run.config, run.config.eval.path
     log = data.to_score(config, params["summary"]) if path else datasets.read(run.data_folder)
     if not log:
@@ -45,7 +51,7 @@ def _write(run: Run, params: Params, out: Path) -> str:
             f"{run.data_folder} is empty. The training command fills it again; or name a log"
             " to score with --config.eval.path."
         )
-    scorer = Scorer.of(config, params, log, trained_on=not path)
+    scorer = training.scorer(config, params, log, trained_on=not path)
     _write_predictions(out / "predictions.csv", scorer.predictions())
 
     errors = scorer.open_loop(config.eval.horizon)
@@ -86,7 +92,7 @@ def _write_predictions(path: Path, predictions: pd.DataFrame) -> None:
 
 
 def _one_step(scorer: Scorer) -> Table:
-    covered = scorer.covered(training.CALIBRATED_LEVEL)
+    covered = scorer.covered(scoring.CALIBRATED_LEVEL)
     return Table(
         [
             {"column": name}
@@ -104,9 +110,7 @@ def _open_loop(errors: pd.DataFrame) -> Section:
         for predictor, own in errors[name].groupby("predictor", sort=False):
             panel.plot(own.droplevel("predictor"), marker=".", label=predictor)
         panel.set_title(name, parse_math=False)
-        top = (
-            1.5 * errors[name].drop(scoring.LINEAR, level=0).max()
-        )  # A linear rollout may explode.
+        top = 1.5 * errors[name].drop(scoring.LINEAR, level=0).max()  # A linear one may explode.
         panel.set(xlabel="steps ahead", ylabel="mean absolute error")
         panel.set_ylim(0, min(top, panel.get_ylim()[1]) or None)
         panel.locator_params(axis="x", integer=True)

@@ -1,51 +1,52 @@
 """A model learned from logs, as the harness sees it."""
 
-from typing import Any, NoReturn
+from collections.abc import Sequence
+from typing import ClassVar
 
 from ml_collections import ConfigDict
 
 from envs.protocol import Agent
 from experiments.harness.errors import UserError
-from experiments.harness.system import Offline, System
+from experiments.harness.outputs import Folder
+from experiments.harness.run_folder import Run
+from experiments.harness.system import System
 from experiments.harness.train_loop import Params
 from experiments.systems.generic import agents
 from experiments.systems.generic.logs import data, fields, results, training
-from experiments.systems.generic.training import observation_form
 
 
-def _no_environment(*arguments: Any) -> NoReturn:
-    raise UserError(
-        "A run trained from logs has no environment to play in. Score it with evaluate.py, or"
-        " control your robot through experiments.api."
-    )
+class _Logs(System):
+    result_files: ClassVar[Sequence[str]] = results.FILES
+
+    def check(self, run: Run, training: bool) -> None:
+        if training:
+            log = data.collect(run.config)
+            if run.config.eval.path:
+                data.to_score(run.config, log)
+
+    def score(self, run: Run, params: Params, out: Folder) -> str:
+        with out.replacing() as folder:
+            said = results.write(run, params, folder)
+        return f"{said}\n\npredictions: {out.path / 'predictions.csv'}"
 
 
 def _agent(name: str, config: ConfigDict, params: Params) -> Agent:
     """It keeps each action within the range that the log holds."""
-    if not params:
-        _no_environment()
     if config.planner.cost == "default":
         raise UserError("A log has no reward, so its agent needs your cost: run.agent(cost=...).")
     bounds = params["summary"]["action_low"], params["summary"]["action_high"]
-    return agents.make(name, config, training.model(config, params), *bounds)
+    return agents.planner(config, config.planner, training.model(config, params), None, bounds)
 
 
-def _check(config: ConfigDict) -> None:
-    log = data.collect(config)
-    if config.eval.path:
-        data.to_score(config, log)
-
-
-SYSTEM = System(
+SYSTEM = _Logs(
     title="A world model from logs",
     schema=fields.SCHEMA,
     shards=lambda config: 1,
     collect=data.collect,
+    with_inherited=data.with_inherited,
     stages=training.stages,
     model=training.model,
-    environment=_no_environment,
     agent=_agent,
-    demo=_no_environment,
-    offline=Offline(_check, results.evaluate, results.FILES),
-    observation_form=observation_form,
+    diagnose=results.diagnose,
+    observation_form=agents.observation_form,
 )

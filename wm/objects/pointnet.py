@@ -5,7 +5,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Complex, Float
 
-from wm.objects import OUTLINE_ANGLES, Poses, Shapes, as_complex, length
+from wm.objects.poses import OUTLINE_ANGLES, Poses, Shapes, as_complex, length
 
 _UNIT_M = 0.05
 

@@ -4,10 +4,10 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float, UInt8
 
-from wm import unrolled_loss
-from wm.encoders import ENCODERS
-from wm.latent import Latent, Readout, WorldModel
-from wm.unrolled_loss import Batch
+from wm.latent import unrolled_loss
+from wm.latent.encoders import ENCODERS
+from wm.latent.unrolled_loss import Batch
+from wm.latent.world_model import Latent, Readout, WorldModel
 
 OFFSET_UNIT_M = 3.0
 _ACTION_UNIT = 0.5

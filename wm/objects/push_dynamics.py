@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from wm.objects import Frame, Poses, Shapes, as_complex, direction, length, move
-from wm.set_network import UNIT_M, SetNetwork, dense
+from wm.objects.poses import Frame, Poses, Shapes, as_complex, direction, length, move
+from wm.objects.set_network import UNIT_M, SetNetwork, dense
 
 _CENTIMETRES_PER_RADIAN = 1.5
 

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Bool, Float, UInt8
 
-from wm.encoders import ConvEncoder
-from wm.published import OFFSET_UNIT_M
+from wm.latent.encoders import ConvEncoder
+from wm.latent.published import OFFSET_UNIT_M
 
 _TOKEN_WIDTH = 32
 

@@ -1,15 +1,18 @@
 """A latent world model: an encoder, dynamics in its latent space, and heads that read it."""
 
 import functools
-from collections.abc import Callable
+from typing import Any
 
 import chex
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
+from flax import struct
 from jaxtyping import Array, Float, UInt8
 
 from wm import matmuls
-from wm.encoders import ENCODERS
+from wm.dynamics import Dynamics, Outputs
+from wm.latent.encoders import ENCODERS
 
 Latent = Float[Array, "batch latent"]
 
@@ -25,7 +28,7 @@ class Readout:
 
 
 class WorldModel(nn.Module):
-    """No sentence enters: the model describes every goal, and something else picks one."""
+    """Describes every goal from an image and a state. The sentence goes to a selector instead."""
 
     goals: int
     shapes: int
@@ -75,8 +78,14 @@ class WorldModel(nn.Module):
     def unroll(
         self, latent: Latent, actions: Float[Array, "batch horizon action"]
     ) -> Float[Array, "batch horizon latent"]:
-        """The latent after each action."""
-        return self._scan(latent, actions, lambda model, latent: latent)
+        """The latent after each recorded action, for the loss."""
+
+        def advance(model: WorldModel, latent: Latent, action: Array) -> tuple[Latent, Latent]:
+            latent = model.step(latent, action)
+            return latent, latent
+
+        scan = nn.scan(advance, variable_broadcast="params", in_axes=1, out_axes=1)
+        return scan(self, latent, actions)[1]
 
     def displacement(
         self,
@@ -85,9 +94,9 @@ class WorldModel(nn.Module):
         goal: Array,
     ) -> Float[Array, "samples horizon 2"]:
         """How far each sequence moves the robot: head(z₀) − head(zₖ), for one goal's offset."""
-        starts = jnp.broadcast_to(latent, (len(actions), self.latent_size))
-        later = self._scan(starts, actions, lambda model, latent: model.offset(latent, goal))
-        return self.offset(latent, goal) - later
+        model = LatentMotion(*self.unbind())
+        belief, key = model.observe(None, (latent, goal)), jax.random.key(0)
+        return model.rollout(belief, jnp.zeros(2), actions, key).next_state.swapaxes(0, 1)
 
     def offset(self, latent: Float[Array, "... latent"], goal: Array) -> Float[Array, "... 2"]:
         """One goal's part of `offsets`, in a fraction of the time."""
@@ -110,13 +119,17 @@ class WorldModel(nn.Module):
             shape_logits=per_goal[..., 1:],
         )
 
-    def _scan(
-        self, latent: Latent, actions: Array, output: Callable[["WorldModel", Latent], Array]
-    ) -> Array:
-        def advance(model: WorldModel, latent: Latent, action: Array) -> tuple[Latent, Array]:
-            latent = model.step(latent, action)
-            return latent, output(model, latent)
 
-        return nn.scan(advance, variable_broadcast="params", in_axes=1, out_axes=1)(
-            self, latent, actions
-        )[1]
+class LatentMotion(Dynamics):
+    """The robot's displacement, read from the latent. It observes a latent and a goal's number."""
+
+    network: WorldModel = struct.field(pytree_node=False)
+    params: Any
+
+    def observe(self, belief: None, observation: tuple[Array, Array]) -> tuple[Array, ...]:
+        return *observation, self.network.bind(self.params).offset(*observation)
+
+    def step(self, belief: Any, action: Array, key: Any) -> tuple[Any, Outputs]:
+        (latent, goal, first_offset), network = belief, self.network.bind(self.params)
+        latent = network.step(latent, action[:2])
+        return (latent, goal, first_offset), Outputs(first_offset - network.offset(latent, goal))

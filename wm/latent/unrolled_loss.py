@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Bool, Float, Int, UInt8
 
-from wm.latent import Readout, WorldModel
+from wm.latent.world_model import Readout, WorldModel
 
 DISCOUNT = 0.9
 

@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from wm.objects import Frame, Poses, Shapes, length, reach_m
+from wm.objects.poses import Frame, Poses, Shapes, length, reach_m
 
 UNIT_M = 0.1
 
