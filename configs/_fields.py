@@ -19,6 +19,7 @@ class Field(NamedTuple):
     high: float = math.inf
     choices: tuple[str, ...] = ()
     own: bool = False  # Besides the choices, it takes a function of the user's, as file.py:name.
+    stock: bool = False  # It is a setting of the stock model, which a user's does not have.
     # It was added later, so configs and stored runs may lack it. Never change such a default.
     optional: bool = False
 

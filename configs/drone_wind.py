@@ -18,8 +18,8 @@ FIELDS = changed(
 ) | {
     "data.wind_max": Field(1.4, 0, 10),
     "model.members": Field(3, 1, 64),
-    "model.member_width": Field(48, 1, 1024),
-    "model.history": Field(5, 1, 64),
+    "model.member_width": Field(48, 1, 1024, stock=True),
+    "model.history": Field(5, 1, 64, stock=True),
     "train.dynamics_steps": Field(4000, 1, 10**9),
     "env.wind_min": Field(0.0, 0, 10),
     "env.wind_max": Field(1.4, 0, 10),

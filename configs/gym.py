@@ -22,10 +22,10 @@ PLANNER = changed(
 }
 MODEL = OWN_MODEL | {
     "model.members": Field(5, 1, 256),
-    "model.width": Field(64, 1, 4096),
-    "model.depth": Field(2, 1, 16),
+    "model.width": Field(64, 1, 4096, stock=True),
+    "model.depth": Field(2, 1, 16, stock=True),
     "train.weight_decay": Field(0.02),
-    "train.outlier_deviations": Field(1000.0, 0.01),
+    "train.outlier_deviations": Field(1000.0, 0.01, stock=True),
 }
 FIELDS = changed(
     SHARED | MODEL | PLANNER,

@@ -48,21 +48,12 @@ class PushCascade(nn.Module):
 
     def setup(self) -> None:
         def mlp(width: int, outputs: int) -> nn.Module:
-            return nn.Sequential(
-                [
-                    nn.Dense(width),
-                    nn.silu,
-                    nn.Dense(width),
-                    nn.silu,
-                    nn.Dense(outputs, kernel_init=_ZEROS),
-                ]
-            )
+            hidden: list[Any] = [nn.Dense(width), nn.silu, nn.Dense(width), nn.silu]
+            return nn.Sequential([*hidden, nn.Dense(outputs, kernel_init=_ZEROS)])
 
         wide = 2 * self.width if self.structured else self.width
-        self.h_trunk, self.h_head = (
-            SetNetwork(self.width, 2, _RANGE_M),
-            nn.Dense(4, kernel_init=_ZEROS),
-        )
+        self.h_trunk = SetNetwork(self.width, 2, _RANGE_M)
+        self.h_head = nn.Dense(4, kernel_init=_ZEROS)
         self.g_trunk, self.g_head = SetNetwork(self.width, 2, _RANGE_M), mlp(wide, 4 * self.pushes)
         self.q_h_trunk = SetNetwork(self.width, 2, _RANGE_M)
         self.q_h_head = mlp(self.width, 3 * self.structured + 2 * self.effect_size)
@@ -182,8 +173,6 @@ def motion_inputs(state: State, next_poses: Poses, frame: Frame) -> list[Array]:
 def into_frame(frame: Frame, pushes: Pushes) -> Float[Array, "... flat"]:
     """The starts and strokes as seen from a frame, in one flat vector."""
     turn = frame.heading.conj()[..., None]
-    start, stroke = (
-        (as_complex(pushes) - frame.origin[..., None]) * turn,
-        as_complex(pushes[..., 2:]) * turn,
-    )
+    start = (as_complex(pushes) - frame.origin[..., None]) * turn
+    stroke = as_complex(pushes[..., 2:]) * turn
     return jnp.concatenate([as_xy(start), as_xy(stroke)], -1).reshape(*start.shape[:-1], -1)

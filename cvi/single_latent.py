@@ -32,10 +32,8 @@ class SingleLatent(PushCascade):
         """q(z | s, a), or q(z | s, a, s′) for a code that decodes states."""
         poses, shapes = state
         frame = Frame(origin=jnp.asarray(self.table_centre), heading=jnp.asarray(1 + 0j))
-        start, heading = (
-            as_complex(pushes[..., 0, :]),
-            direction(as_complex(pushes[..., 2:]).sum(-1)),
-        )
+        start = as_complex(pushes[..., 0, :])
+        heading = direction(as_complex(pushes[..., 2:]).sum(-1))
         if self.structured:  # Seen from where the pushes begin, facing the way they go.
             frame = Frame(origin=start, heading=heading)
         local = into_frame(frame, pushes) * (4 / UNIT_M)

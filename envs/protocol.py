@@ -32,6 +32,13 @@ class Program(struct.PyTreeNode):
         object.__setattr__(self, "_class", type(self))
 
 
+class Memoryless(Program):
+    """The base of agents that keep nothing from one step to the next."""
+
+    def init(self, key: PRNGKeyArray) -> None:
+        return None
+
+
 @chex.dataclass(frozen=True)
 class Status:
     """How a step went. `outcome` indexes the environment's `outcomes` once the episode is over."""

@@ -4,7 +4,6 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
-import chex
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
@@ -34,8 +33,7 @@ class Problem(NamedTuple):
     policy: Callable[[Array, Array], Array] | None = None  # (state, step of the plan) → action
 
 
-@chex.dataclass(frozen=True)
-class Memory:
+class Memory(NamedTuple):
     belief: Any
     plan: cem.State
 

@@ -79,8 +79,7 @@ class Percept(NamedTuple):
     for_model: Any  # The model's observation.
 
 
-@chex.dataclass(frozen=True)
-class Memory:
+class Memory(NamedTuple):
     planning: mpc.Memory
     goal: Goal
     command: Float[Array, "2"]  # These three are of the last tick.
@@ -134,13 +133,7 @@ class Controller(struct.PyTreeNode):
 
     def init(self) -> Memory:
         zeros, memory = jnp.zeros(2), mpc.init(self.search, self.model, 2)
-        return Memory(
-            planning=memory,
-            goal=unseen_goal(2),
-            command=zeros,
-            velocity=zeros,
-            predicted_motion=zeros,
-        )
+        return Memory(memory, unseen_goal(2), command=zeros, velocity=zeros, predicted_motion=zeros)
 
     def act(self, memory: Memory, percept: Percept, key: PRNGKeyArray) -> tuple[Memory, mpc.Info]:
         velocity = percept.velocity[:2]
@@ -164,13 +157,8 @@ class Controller(struct.PyTreeNode):
             self.search, self.model, problem, execute, memory.planning, percept.for_model, key
         )
         predicted = info.expected.state.reshape(-1, 2).mean(0)
-        return Memory(
-            planning=kept,
-            goal=goal,
-            command=info.action[:2],
-            velocity=velocity,
-            predicted_motion=predicted if self.odometry == "predicted" else jnp.zeros(2),
-        ), info
+        predicted = predicted if self.odometry == "predicted" else jnp.zeros(2)
+        return Memory(kept, goal, info.action[:2], velocity, predicted), info
 
 
 # Sums over the short axes are written out, on the transposed arrays that a planner holds. XLA then

@@ -78,10 +78,8 @@ def search(settings: Settings, problem: Problem, start: Any, last: Plan, key: PR
         alive = finished | (~step.broken & jnp.isfinite(step.reward))
         # With no survivor at all, every plan ends where it stands.
         moved = alive & ~finished
-        state, score = (
-            _where(moved, step.state, state),
-            jnp.where(moved, score + weight * step.reward, score),
-        )
+        state = _where(moved, step.state, state)
+        score = jnp.where(moved, score + weight * step.reward, score)
         finished = finished | (moved & step.solved) | ~alive.any()
         survivors = jnp.flatnonzero(alive, size=settings.samples)
         source = jnp.where(

@@ -41,7 +41,7 @@ def check_dynamics(model: Dynamics, observation: Any, state: Any, action_size: i
 
     imagined, stepped = jax.device_get(both_ways(model))
     first, second = np.moveaxis(imagined.next_state, -2, 0)
-    _require(all(np.isfinite(x).all() for x in imagined.values()), "a rollout must be finite")
+    _require(all(np.isfinite(x).all() for x in imagined), "a rollout must be finite")
     _require(not np.array_equal(first, second), "predictions must depend on the actions")
     _require(np.allclose(first, stepped, atol=1e-4), "a rollout must equal stepping by hand")
     ending = imagined.termination
@@ -139,10 +139,8 @@ def _fitted(model: VectorDynamics, data: Any) -> VectorDynamics:
 def _spring() -> dict[str, np.ndarray]:
     """A damped spring under random forces, whose reward is minus its extension."""
     rng = np.random.default_rng(0)
-    actions, states = (
-        rng.uniform(-1, 1, (_EPISODE_STEPS, _EPISODES, 1)),
-        [rng.normal(size=(_EPISODES, 2))],
-    )
+    actions = rng.uniform(-1, 1, (_EPISODE_STEPS, _EPISODES, 1))
+    states = [rng.normal(size=(_EPISODES, 2))]
     for action in actions:
         states.append(states[-1] @ [[1, -0.2], [0.2, 0.9]] + action * [0, 0.5])
     columns: dict[str, Any] = {"state": states[:-1], "action": actions, "next_state": states[1:]}

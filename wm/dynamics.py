@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
-import chex
 import jax
 import jax.numpy as jnp
 from flax import struct
@@ -26,8 +25,7 @@ class Outputs(NamedTuple):
     doubt: Any = 0.0  # That error as one number, in units of the usual change.
 
 
-@chex.dataclass(frozen=True)
-class Trajectory:
+class Trajectory(NamedTuple):
     """Imagined steps. An ensemble adds an axis of members, after the horizon."""
 
     state: Float[Array, "horizon *members samples state"]
@@ -94,14 +92,9 @@ def rollout(
         (belief, state), (planned, noise) = carry, inputs
         action = policy(state, planned) if policy else planned
         belief, outputs = model.step(belief, action, noise)
-        return typed_as(carry, (belief, outputs.state)), Trajectory(
-            state=state,
-            action=action,
-            next_state=outputs.state,
-            reward=outputs.reward,
-            termination=outputs.termination,
-            doubt=outputs.doubt,
-        )
+        after, reward, termination, _, doubt = outputs
+        taken = Trajectory(state, action, after, reward, termination, doubt)
+        return typed_as(carry, (belief, after)), taken
 
     def follow(plan: Array) -> Trajectory:
         return jax.lax.scan(step, (belief, state), (plan, noise), unroll=model.unrolled)[1]

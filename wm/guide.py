@@ -63,10 +63,8 @@ def guide_loss(
 
     def from_end_of(steps: sequences.Batch) -> Array:
         states = steps.features[:, :size] / jnp.where(gain > 0, gain, 1) + mean
-        last, uncorrected = (
-            steps.mask[:, 0].sum() - 1,
-            jnp.zeros((1, horizon, model.scales.sizes.action)),
-        )
+        last = steps.mask[:, 0].sum() - 1
+        uncorrected = jnp.zeros((1, horizon, model.scales.sizes.action))
         earlier = model.remember(states, steps.action, jnp.arange(len(states)) < last, row_key)
         belief = model.observe(earlier, states[last])
         return controller.cost(belief, states[last], uncorrected, noise_key)

@@ -37,20 +37,15 @@ class VectorDynamics(Ensemble):
         """
         state, coordinates = np.asarray(state, float), self.scales.sizes.coordinates
         change, variance, reward, ending = self.forecast_change(state, action, chosen, history)
-        return Forecast(
-            state=coordinates.moved(state, change),
-            std=np.sqrt(coordinates.variance(state, variance * self.scales.noise_gain**2)),
-            reward=reward,
-            termination=ending,
-        )
+        std = np.sqrt(coordinates.variance(state, variance * self.scales.noise_gain**2))
+        after = coordinates.moved(state, change)
+        return Forecast(state=after, std=std, reward=reward, termination=ending)
 
     def forecast_change(self, state: Any, action: Any, chosen: Any, history: Any) -> list[Any]:
         """The change's mean and uncalibrated variance, the reward, and the chance of an ending."""
-        state, action, sizes = (
-            np.asarray(state, float),
-            np.asarray(action, float),
-            self.scales.sizes,
-        )
+        state = np.asarray(state, float)
+        action = np.asarray(action, float)
+        sizes = self.scales.sizes
         leading = state.shape[:-1]
         if (state.shape, action.shape) != ((*leading, sizes.state), (*leading, sizes.action)):
             raise ValueError(

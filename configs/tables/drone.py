@@ -35,6 +35,7 @@ _HEADS = {"model.published": False}
 _BUDGET = "the published recipe on the fast encoder, with f 128 wide, for 5,000 steps of 32"
 
 # From part 6 of the Drone VLA Simulation series: one training seed, 10 validation pairs.
+_LEARNED = {"predictor": "learned"}
 _PUBLISHED = {
     "expert": (20, 10, 10),
     "oracle": (20, 10, 10),
@@ -105,18 +106,8 @@ def get_config() -> ConfigDict:
             "across": "seconds",
             "panels": "flights",
             "published": [
-                {
-                    "recipe": "published",
-                    "flights": "expert",
-                    "predictor": "learned",
-                    "at 2 s": "0.39",
-                },
-                {
-                    "recipe": "published",
-                    "flights": "random_walk",
-                    "predictor": "learned",
-                    "at 2 s": "0.57",
-                },
+                {"recipe": "published", "flights": "expert", **_LEARNED, "at 2 s": "0.39"},
+                {"recipe": "published", "flights": "random_walk", **_LEARNED, "at 2 s": "0.57"},
                 {"recipe": "published", "predictor": "integrator", "at 2 s": "about 0.30"},
             ],
         },
@@ -201,8 +192,7 @@ def get_config() -> ConfigDict:
             "title": "The drone's tables",
             "source": "Ckck12",
             "seeds": 3,
-            "quick": False,
-            "eval": {"split": "test", "seed": 0, "episodes": 500},
+            "eval": {"split": "test", "episodes": 500},
             "tables": tables,
         }
     )

@@ -16,12 +16,9 @@ _LEADS = [
     for reward, leads in (("dense", (10.0, 11.7, 13.9)), ("sparse", (20.1, 14.6, 11.1)))
     for task, lead in zip(_TASKS, leads, strict=True)
 ]
-_CHANGES = [
+CHANGES = [
     {"agent": "cavin", "change (points)": "-9.4"},
-    *(
-        {"agent": agent, "change (points)": "-51.1 to -70.2"}
-        for agent in ("mpc", "cvae_mpc", "sectar")
-    ),
+    *({"agent": x, "change (points)": "-51.1 to -70.2"} for x in ("mpc", "cvae_mpc", "sectar")),
 ]
 
 
@@ -63,7 +60,7 @@ def get_config() -> ConfigDict:
             ],
             "across": "objects",
             "against": {"agent": "cavin"},
-            "published": _CHANGES,
+            "published": CHANGES,
         },
         {
             "name": "samples",
@@ -89,8 +86,7 @@ def get_config() -> ConfigDict:
             "title": "The arm's tables",
             "source": "Fang et al.",
             "seeds": 3,
-            "quick": False,
-            "eval": {"split": "test", "seed": 0, "episodes": 200},
+            "eval": {"split": "test", "episodes": 200},
             "tables": tables,
         }
     )

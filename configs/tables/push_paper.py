@@ -2,16 +2,13 @@
 
 from ml_collections import ConfigDict
 
+from configs.tables.push import CHANGES
+
 _AGENTS = {
     "eval.agents": "cavin,mpc,cvae_mpc,sectar",
     "env.task": "clearing",
     "eval.batch_size": 20,
 }
-# From Fang et al., CoRL 2019, reading its percentages as points.
-_CHANGES = [
-    {"agent": "cavin", "change (points)": "-9.4"},
-    *({"agent": x, "change (points)": "-51.1 to -70.2"} for x in ("mpc", "cvae_mpc", "sectar")),
-]
 
 
 def get_config() -> ConfigDict:
@@ -25,7 +22,7 @@ def get_config() -> ConfigDict:
         ],
         "across": "objects",
         "against": {"agent": "cavin"},
-        "published": _CHANGES,
+        "published": CHANGES,
     }
     samples = {
         "name": "samples",

@@ -1,5 +1,6 @@
 """Scripted pilots: the expert, a random floor, and the explorers that collect training flights."""
 
+import dataclasses
 from typing import ClassVar
 
 import chex
@@ -8,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from envs.drone import airframe, scenes, task
-from envs.protocol import Decision, Program
+from envs.protocol import Decision, Memoryless, Program
 
 FLIGHT_KINDS = ("expert", "noisy_expert", "random_walk", "overshoot")
 OVERSHOOT_M = 1.2
@@ -45,27 +46,21 @@ def random_command(key: PRNGKeyArray) -> Float[Array, "2"]:
     return airframe.MAX_SPEED_M_S * jnp.sqrt(area) * jnp.stack([jnp.cos(heading), jnp.sin(heading)])
 
 
-class Expert(Program):
+class Expert(Memoryless):
     """Flies straight to the true hover point."""
 
     privileged: ClassVar[bool] = True
-
-    def init(self, key: PRNGKeyArray) -> None:
-        return None
 
     def act(self, memory: None, truth: task.Truth, key: PRNGKeyArray) -> tuple[None, Decision]:
         return None, Decision(action=expert_action(truth), info=FLIGHT_KINDS.index("expert"))
 
 
-class Random(Program):
+class Random(Memoryless):
     """Draws every action afresh."""
 
     privileged: ClassVar[bool] = False
 
     stop_probability: float = 0.2
-
-    def init(self, key: PRNGKeyArray) -> None:
-        return None
 
     def act(
         self, memory: None, observation: task.Observation, key: PRNGKeyArray
@@ -115,12 +110,7 @@ class Explorer(Program):
             task.action(jnp.where(memory.wait_ticks > 0, straight, held + jitter), False),
             task.action(fly_straight(overshoot_offset(truth)), False),
         )
-        memory = Exploration(
-            kind=memory.kind,
-            jitter_m_s=memory.jitter_m_s,
-            wait_ticks=memory.wait_ticks - 1,
-            held_command=held,
-        )
+        memory = dataclasses.replace(memory, wait_ticks=memory.wait_ticks - 1, held_command=held)
         return memory, Decision(action=jnp.stack(actions)[memory.kind], info=memory.kind)
 
 

@@ -212,11 +212,8 @@ def _judge(
         "wrong_target": stopped & inside.any(),
         "stop_elsewhere": stopped,
     }
-    outcome = jnp.select(
-        list(endings.values()),
-        [OUTCOMES.index(name) for name in endings],
-        OUTCOMES.index("timeout"),
-    )
+    codes = [OUTCOMES.index(name) for name in endings]
+    outcome = jnp.select(list(endings.values()), codes, OUTCOMES.index("timeout"))
     terminated = outcome != OUTCOMES.index("timeout")
     return Status(
         reward=(outcome == OUTCOMES.index("success")).astype(float),

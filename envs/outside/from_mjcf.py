@@ -80,11 +80,9 @@ class MjcfEnv(gymnasium.Env):
         reset_noise: float = 0.1,
     ) -> None:
         """`reward` takes (state, action, next state), and also says whether the episode is over."""
-        self.simulator, self._reward, self._noise = (
-            Simulator(path, frame_skip),
-            reward,
-            float(reset_noise),
-        )
+        self.simulator = Simulator(path, frame_skip)
+        self._reward = reward
+        self._noise = float(reset_noise)
         bounds = self.simulator.model.actuator_ctrlrange.T
         self.action_space = gymnasium.spaces.Box(*bounds, dtype=np.float64)
         self.observation_space = gymnasium.spaces.Box(

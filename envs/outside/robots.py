@@ -38,9 +38,5 @@ def pushing_arm(env: task.PushEnv) -> AsGymnasium:
     }
     low = np.array([*layouts.TABLE_LOW_M, -arm.MAX_STROKE_M, -arm.MAX_STROKE_M])
     high = np.array([*layouts.TABLE_HIGH_M, arm.MAX_STROKE_M, arm.MAX_STROKE_M])
-    return AsGymnasium(
-        env,
-        spaces.Dict(seen),
-        (task.PUSHES_PER_STEP, 4),
-        lambda action: low + (high - low) * (action + 1) / 2,
-    )
+    shape = (task.PUSHES_PER_STEP, 4)
+    return AsGymnasium(env, spaces.Dict(seen), shape, lambda x: low + (high - low) * (x + 1) / 2)

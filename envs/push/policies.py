@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from envs.protocol import Decision, Program
+from envs.protocol import Decision, Memoryless
 from envs.push import arm, objects, rules, scenes, task
 from envs.push.task import PUSHES_PER_STEP
 
@@ -74,28 +74,22 @@ def _as_pushes(start: Array, stroke: Array) -> Pushes:
     return jnp.stack([start.real, start.imag, stroke.real, stroke.imag], axis=-1)
 
 
-class Random(Program):
+class Random(Memoryless):
     """Uniform pushes, unplanned."""
 
     privileged: ClassVar[bool] = False
-
-    def init(self, key: PRNGKeyArray) -> None:
-        return None
 
     def act(self, memory: None, observation: Any, key: PRNGKeyArray) -> tuple[None, Decision]:
         return None, Decision(action=uniform_pushes(key))
 
 
-class Explorer(Program):
+class Explorer(Memoryless):
     """Task-free play: aims at a random object, along a heading that keeps it on the table.
 
     Some pushes head for another object, so that collisions are common, and a few are wild.
     """
 
     privileged: ClassVar[bool] = True
-
-    def init(self, key: PRNGKeyArray) -> None:
-        return None
 
     def act(self, memory: None, truth: task.Truth, key: PRNGKeyArray) -> tuple[None, Decision]:
         pick_key, aim_key, mode_key, wild_key = jax.random.split(key, 4)

@@ -41,11 +41,8 @@ def draw(playable: Sequence[Layout]) -> Rules:
     for layout in playable:
         region = _depth_inside(layout.region, layouts.REGION_TILE_M[layout.task])
         goal = _depth_inside(layout.goal, TILE_M)
-        safe.append(
-            {"insertion": [-region, -region], "crossing": [region, anywhere]}.get(
-                layout.task, 2 * [anywhere]
-            )
-        )
+        by_task = {"insertion": [-region, -region], "crossing": [region, anywhere]}
+        safe.append(by_task.get(layout.task, 2 * [anywhere]))
         done.append([-region, -region] if layout.task == "clearing" else [goal, anywhere])
     return Rules(
         safe=np.array(safe, np.float32),
@@ -88,12 +85,8 @@ def remaining_m(
 
 def _look_up(maps: Any, layout: Any, xy: Any) -> Any:
     xp = xy.__array_namespace__()
-    i, j = (
-        xp.clip(
-            ((xy[..., axis] - _ORIGIN_M[axis]) * (1 / _CELL_M)).astype(int), 0, _CELLS[axis] - 1
-        )
-        for axis in range(2)
-    )
+    cells = [((xy[..., axis] - _ORIGIN_M[axis]) * (1 / _CELL_M)).astype(int) for axis in range(2)]
+    i, j = (xp.clip(cells[axis], 0, _CELLS[axis] - 1) for axis in range(2))
     role = xp.arange(xy.shape[-2]) > 0
     return maps.ravel()[
         ((2 * xp.asarray(layout)[..., None] + role) * _CELLS[0] + i) * _CELLS[1] + j

@@ -47,11 +47,9 @@ def _object_xml(kind: int, scale: float) -> str:
     geoms = ""
     for part, (length, width, height) in enumerate(np.maximum(half, 1e-3)):
         solid = int(scale > 0 and volume[part] > 0)
-        shape = (
-            f'"box" size="{length} {width} {height}"'
-            if part
-            else f'"cylinder" size="{length} {height}"'
-        )
+        box = f'"box" size="{length} {width} {height}"'
+        cylinder = f'"cylinder" size="{length} {height}"'
+        shape = box if part else cylinder
         geoms += f"""
             <geom type={shape} pos="{offset[part]} 0 {height}" euler="0 0 {yaw[part]}"
                   mass="{mass_g / 1000 * volume[part] / volume.sum()}"
@@ -82,11 +80,9 @@ class Simulator:
 
     def load(self, new: dict[int, Scene]) -> None:
         for slot, scene in new.items():
-            self._models[slot], self._kind[slot], self._scale[slot] = (
-                mujoco_model(scene),
-                scene.kind,
-                scene.scale,
-            )
+            self._models[slot] = mujoco_model(scene)
+            self._kind[slot] = scene.kind
+            self._scale[slot] = scene.scale
         self._batch.set_models(self._models)
         self._batch.reset(np.array(list(new)), stage=mujoco.mjtStage.mjSTAGE_NONE)
         for slot, scene in new.items():

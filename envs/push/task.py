@@ -82,10 +82,8 @@ class PushEnv:
         """An episode's scene, its layout's index, and the seed of its sensor noise."""
         rng = np.random.default_rng([*jax.random.key_data(key).tolist(), episode])
         own = [index for index, layout in enumerate(self.layouts) if layout.task == self.task]
-        index, count = (
-            own[episode % len(own)],
-            self.objects[episode // len(own) % len(self.objects)],
-        )
+        index = own[episode % len(own)]
+        count = self.objects[episode // len(own) % len(self.objects)]
 
         def is_open(scene: Scene) -> bool:
             return bool(self.judge(scene, index) == _UNDECIDED)
@@ -113,17 +111,9 @@ class PushEnv:
     def init(self, slots: int) -> State:
         layout, noise_seed, pushes, outcome, first_moved = np.zeros((5, slots), np.int32)
         trail = np.zeros((slots, PUSHES_PER_STEP, objects.MAX_OBJECTS, 7), np.float32)
-        return State(
-            Simulator(slots),
-            layout,
-            noise_seed,
-            pushes,
-            outcome,
-            trail,
-            np.zeros(trail.shape[:2], bool),
-            np.zeros((slots, objects.MAX_OBJECTS, 2)),
-            first_moved,
-        )
+        pushed, xy = np.zeros(trail.shape[:2], bool), np.zeros((slots, objects.MAX_OBJECTS, 2))
+        simulator = Simulator(slots)
+        return State(simulator, layout, noise_seed, pushes, outcome, trail, pushed, xy, first_moved)
 
     def reset(self, state: State, chosen: Any, episodes: Any, key: PRNGKeyArray) -> State:
         new = {}

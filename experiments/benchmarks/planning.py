@@ -64,14 +64,10 @@ def measure(name: str, settings: Settings, params: Params) -> dict[str, Any]:
 
     default = device.planning_precision(config.planner.precision)
     precisions = {default: config} if kind == "latent" else {}
-    entries = [
-        entry(
-            race.OURS,
-            precision,
-            functools.partial(_ours, agents.make(kind, own, params), moments),
-        )
-        for precision, own in (precisions | {"float32": exact}).items()
-    ]
+    entries = []
+    for precision, own in (precisions | {"float32": exact}).items():
+        prepare = functools.partial(_ours, agents.make(kind, own, params), moments)
+        entries.append(entry(race.OURS, precision, prepare))
     network = params["world_model"]["params"] if kind == "latent" else None
     problem = Plans(
         config.planner,

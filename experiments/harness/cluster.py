@@ -73,15 +73,9 @@ class Cluster:
                 if error := job.exception():
                     failures.append(f"  {task.name()}\n    {_reason(job, error)}")
         if failures:
-            raise JobsFailedError(
-                "\n".join(
-                    [
-                        f"{len(failures)} of {len(tasks)} jobs failed. What finished is kept,"
-                        " and the same command runs the rest.",
-                        *failures[:_MOST_NAMED],
-                    ]
-                )
-            )
+            count = f"{len(failures)} of {len(tasks)} jobs failed."
+            advice = "What finished is kept, and the same command runs the rest."
+            raise JobsFailedError("\n".join([f"{count} {advice}", *failures[:_MOST_NAMED]]))
 
     def _visible_gpus(self, jobs: int) -> Sequence[str | None]:
         """Each job's CUDA_VISIBLE_DEVICES, or None to leave it to Slurm.

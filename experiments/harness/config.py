@@ -72,7 +72,7 @@ def load(
     workdir = Path("runs") / place.with_name(
         label(place.name, training_settings(settings), as_written)
     )
-    if settings["train.init_from"]:
+    if settings["train.init_from"] and training_settings(settings).keys() - given.keys():
         # What a config of the user's changes is as deliberate as an override.
         own = () if provenance.is_ours(path.resolve()) else as_written.items()
         chosen = [k for k, v in own if k not in schema.fields or v != schema.fields[k].default]
@@ -80,6 +80,9 @@ def load(
     schema.check_together(settings)
     if not in_study:  # There, another cell may use them.
         options.check_used([settings])
+        stock = [name for name in given if name in schema.fields and schema.fields[name].stock]
+        if stock and settings["model.name"] != "default":
+            raise UserError(f"{stock[0]} is the stock model's. Set yours under model.options.")
     return Request(settings, frozenset(overrides), workdir, schema)
 
 

@@ -222,14 +222,11 @@ def _decide(
     agents: Variants, variants: Array, agent_slots: _AgentSlots, seen: Any
 ) -> tuple[_AgentSlots, Decision]:
     keys = jax.vmap(jax.random.fold_in)(agent_slots.key, agent_slots.ticks)
-    memory, decision = each_slot(
-        agents.first,
-        lambda variant, *own: agents.pick(variant).act(*own),
-        variants,
-        agent_slots.memory,
-        seen,
-        keys,
-    )
+
+    def act(variant: Array, *slot: Any) -> tuple[Any, Decision]:
+        return agents.pick(variant).act(*slot)
+
+    memory, decision = each_slot(agents.first, act, variants, agent_slots.memory, seen, keys)
     return _AgentSlots(memory=memory, key=agent_slots.key, ticks=agent_slots.ticks + 1), decision
 
 

@@ -53,14 +53,9 @@ def evaluate(system: "Robot", run: Run, params: Params, out: outputs.Folder) -> 
             files.write_json(folder / "summary.json", summary | origin | {"own_code": loaded})
         shutil.rmtree(parts, ignore_errors=True)
     rows = pd.read_csv(out.path / "episodes.csv")
-    return "\n\n".join(
-        [
-            f"{_describe(run)} {statistics.intervals(rows)}",
-            result_table(system, rows).text(),
-            outcome_table(rows).text(),
-            f"episodes: {out.path / 'episodes.csv'}",
-        ]
-    )
+    tables = result_table(system, rows).text(), outcome_table(rows).text()
+    heading = f"{_describe(run)} {statistics.intervals(rows)}"
+    return "\n\n".join([heading, *tables, f"episodes: {out.path / 'episodes.csv'}"])
 
 
 def result_table(system: "Robot", rows: pd.DataFrame) -> Table:

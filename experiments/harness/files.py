@@ -38,6 +38,12 @@ def read_json(path: Path) -> Any:
         return None
 
 
+def is_our_record(path: Path) -> bool:
+    """Whether it is a config.json or a summary.json that one of our commands wrote."""
+    content = read_json(path) if path.suffix == ".json" else None
+    return isinstance(content, dict) and "source_hash" in content
+
+
 def digest(path: Path) -> str:
     """A hash of the file, or nothing if there is none."""
     return hashed(path.read_bytes()) if path.is_file() else ""

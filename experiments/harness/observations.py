@@ -24,10 +24,8 @@ def reader(
     """A function that gives an observation the types that the agent expects, or refuses it."""
     if system.observation_form and not privileged:
         return functools.partial(_vector, *system.observation_form(params))
-    env, look = (
-        as_robot(system).environment(config),
-        functools.partial(drivers.first_look, privileged=privileged),
-    )
+    env = as_robot(system).environment(config)
+    look = functools.partial(drivers.first_look, privileged=privileged)
     key = jax.random.key(0)
     return functools.partial(
         _like, jax.eval_shape(look, env, key) if env.compiled else look(env, key)

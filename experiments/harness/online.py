@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from envs.protocol import Agent, Environment
 from experiments.harness import collection, datasets, train_loop
@@ -16,6 +17,15 @@ IF_DAMAGED = (
 )
 
 
+class _InRounds(NamedTuple):
+    """One of the stages, as the pipeline sees it. To train it is to train them all."""
+
+    name: str
+    steps: int
+    check: Callable[[Run], None]
+    train: Callable[[Run, Callable[[], Dataset], Params], None]
+
+
 @dataclasses.dataclass(frozen=True)
 class Rounds:
     """Each round adds a shard of `data.steps` / `data.rounds` steps, then fits every stage."""
@@ -24,10 +34,12 @@ class Rounds:
     environment: Callable[[], Environment]
     actor: Callable[[Params], Agent]  # It is given the stages that have parameters so far.
 
-    def each_stage(self) -> list["_InRounds"]:
-        return [_InRounds(stage.name, stage.steps, self) for stage in self.stages]
+    def each_stage(self) -> list[Any]:
+        return [
+            _InRounds(stage.name, stage.steps, stage.check, self.train) for stage in self.stages
+        ]
 
-    def train(self, run: Run, earlier: Params) -> None:
+    def train(self, run: Run, dataset: Callable[[], Dataset], earlier: Params) -> None:
         rounds, total = run.settings["data.rounds"], run.settings["data.steps"]
         first = min(train_loop.steps_done(run, each) * rounds // each.steps for each in self.stages)
         shards, inherited = datasets.read_each(run.data_folder), datasets.inherited(run.data_folder)
@@ -55,18 +67,3 @@ class Rounds:
             for stage in self.stages
         }
         return {name: params for name, params in found.items() if params}
-
-
-@dataclasses.dataclass(frozen=True)
-class _InRounds:
-    """One of the stages, as the pipeline sees it. To train it is to train them all."""
-
-    name: str
-    steps: int
-    rounds: Rounds
-
-    def check(self, run: Run) -> None:
-        next(stage for stage in self.rounds.stages if stage.name == self.name).check(run)
-
-    def train(self, run: Run, dataset: Callable[[], Dataset], earlier: Params) -> None:
-        self.rounds.train(run, earlier)

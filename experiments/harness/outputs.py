@@ -71,9 +71,9 @@ class Folder(NamedTuple):
 
     def _predates_ledgers(self) -> bool:
         """Results of version 0.2 have no ledger, and are known by their summary."""
-        summary = files.read_json(self.path / "summary.json")
-        ours = isinstance(summary, dict) and {"source_hash", "versions"} <= summary.keys()
-        return ours and not (self.path / _LEDGER).exists()
+        return (
+            files.is_our_record(self.path / "summary.json") and not (self.path / _LEDGER).exists()
+        )
 
 
 def chosen(asked: Path | None, default: Path) -> Folder:

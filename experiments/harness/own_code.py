@@ -112,13 +112,8 @@ def _files_named_in(module: Path, in_package: bool) -> Iterator[Path]:
         found = [path for path in (module.parent / text.lstrip("/"), Path(text)) if path.is_file()]
         below = f"{'**' if in_package else '*'}/{glob.escape(Path(text).name)}"
         for path in found or module.parent.glob(below):
-            if path.is_file() and not _is_our_record(path):
+            if path.is_file() and not files.is_our_record(path):  # Those change with every command.
                 yield path.resolve()
-
-
-def _is_our_record(path: Path) -> bool:
-    """A run's config.json and summary.json, which change with every command."""
-    return path.suffix == ".json" and b'"source_hash"' in path.read_bytes()
 
 
 def shown(path: Path) -> str:

@@ -85,6 +85,7 @@ def demo(system: System, run: Run, request: DemoRequest, out: Path) -> None:
 def _begin(run: Run, shards: int) -> None:
     """Takes in what the run needs from outside: the user's model, and an earlier run's data."""
     if run.has_own_model:
+        run.copy_own_model()
         run.record_own_code()
     if run.parent:
         datasets.inherit(run.parent.data_folder, run.data_folder)

@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -24,6 +25,12 @@ def panels(
     for panel in axes:
         panel.spines[["top", "right"]].set_visible(False)
     return figure, axes
+
+
+def label(panel: Axes, x: str, y: str, **legend: Any) -> None:
+    """Names the axes of a plot of errors, which start from zero, and adds its legend."""
+    panel.set(xlabel=x, ylabel=y, ylim=(0, None))
+    panel.legend(frameon=False, **legend)
 
 
 def animate(

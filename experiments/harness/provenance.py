@@ -14,7 +14,7 @@ _SOURCE = ("cvi", "envs", "experiments", "planners", "wm")  # Configs are record
 PACKAGES = ("configs", *_SOURCE)
 _PRESENTATION = frozenset(  # The names of such modules and packages.
     "benchmark benchmarks animation demo drawing figures charts plotting publish report"
-    " sweep_report tables tabulation".split()
+    " side_view sweep_report tables tabulation".split()
 )
 # The libraries that results depend on: each distribution, and the module that it installs.
 _LIBRARIES = {

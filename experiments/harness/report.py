@@ -30,17 +30,11 @@ class Section:
 
 def numbers(sections: list[Section]) -> dict[str, Any]:
     """Every table's rows, for summary.json."""
-    return {
-        section.name: [
-            {
-                name: vars(cell) if isinstance(cell, Rate | Mean) else cell
-                for name, cell in row.items()
-            }
-            for row in section.table.rows
-        ]
-        for section in sections
-        if section.table
-    }
+
+    def plain(row: dict[str, Any]) -> dict[str, Any]:
+        return {name: vars(x) if isinstance(x, Rate | Mean) else x for name, x in row.items()}
+
+    return {each.name: list(map(plain, each.table.rows)) for each in sections if each.table}
 
 
 def training_curves(rows: list[dict[str, Any]]) -> Iterable[Section]:
@@ -57,12 +51,8 @@ def training_curves(rows: list[dict[str, Any]]) -> Iterable[Section]:
         if (curves["loss"] > 0).all():  # A log-likelihood turns negative.
             panel.set_yscale("log", nonpositive="mask")
         panel.legend(fontsize="small", ncols=2)
-    yield Section(
-        "training",
-        "Training curves",
-        "Each stage's loss and its terms, over the training batches.",
-        figure=figure,
-    )
+    caption = "Each stage's loss and its terms, over the training batches."
+    yield Section("training", "Training curves", caption, figure=figure)
 
 
 def write(

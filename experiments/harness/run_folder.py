@@ -106,11 +106,9 @@ class Run:
     def manifest(self) -> dict[str, Any]:
         try:
             manifest = json.loads(self.manifest_path.read_bytes())
-            version, _, _ = (
-                manifest["format_version"],
-                manifest["source_hash"],
-                {**manifest["config"]},
-            )
+            version = manifest["format_version"]
+            _ = manifest["source_hash"]
+            _ = {**manifest["config"]}
         except (ValueError, KeyError, TypeError):
             raise UserError(
                 f"{self.manifest_path} is damaged, or is not a run's. Restore it,"
@@ -147,11 +145,12 @@ class Run:
     def changed_code(self) -> list[str]:
         return own_code.changes(self.manifest().get("own_code", own_code.merged([])))
 
-    def record_own_code(self) -> None:
-        """Adds what the user's environment or model has loaded by now, and copies the model."""
-        model = cli.path(self.settings.get("model.name", "").rpartition(":")[0])
-        if model and model.suffix == ".py":
+    def copy_own_model(self) -> None:
+        if (model := cli.path(self.settings["model.name"].rpartition(":")[0])) and model.is_file():
             files.write(self.folder / "own_model.py", model.read_bytes())
+
+    def record_own_code(self) -> None:
+        """Adds what the user's environment or model has loaded by now."""
         manifest, places = self.manifest(), self.schema.places(training_settings(self.settings))
         stamps = [*filter(None, [manifest.get("own_code")]), own_code.training_stamp(places)]
         if (loaded := own_code.merged(stamps)) != manifest.get("own_code"):

@@ -1,5 +1,6 @@
 """Which fields a system's config has, and which values they take. Checking needs no JAX."""
 
+import contextlib
 import dataclasses
 import difflib
 import functools
@@ -27,21 +28,14 @@ class Number:
     high: float = math.inf
 
     def __call__(self, value: Any) -> float:
-        span = (
-            f"at least {self.low:,}"
-            if self.high == math.inf
-            else f"from {self.low:,} to {self.high:,}"
-        )
-        problem = ValueError(f"must be {_KINDS[self.kind]}, {span}")
-        try:
+        with contextlib.suppress(TypeError, ValueError, OverflowError):
             number = float(value)
-        except (TypeError, ValueError, OverflowError):
-            raise problem from None
-        if isinstance(value, bool) or not math.isfinite(number) or self.kind(number) != number:
-            raise problem
-        if not self.low <= number <= self.high:
-            raise problem
-        return self.kind(number)
+            is_of_kind = math.isfinite(number) and self.kind(number) == number
+            if is_of_kind and not isinstance(value, bool) and self.low <= number <= self.high:
+                return self.kind(number)
+        span = f"from {self.low:,} to {self.high:,}"
+        span = f"at least {self.low:,}" if self.high == math.inf else span
+        raise ValueError(f"must be {_KINDS[self.kind]}, {span}")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -176,8 +170,5 @@ def labels_of(condition: Settings) -> dict[str, Any]:
 
 def training_settings(settings: Settings) -> Settings:
     """The settings that decide what is learned. The others may change without retraining."""
-    return {
-        name: value
-        for name, value in settings.items()
-        if name.split(".")[0] in ("system", "seed", "data", "model", "train")
-    }
+    groups = ("system", "seed", "data", "model", "train")
+    return {name: value for name, value in settings.items() if name.split(".")[0] in groups}

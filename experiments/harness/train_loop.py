@@ -86,13 +86,9 @@ class Calibration:
 def schedule(learning_rate: float, steps: int) -> optax.Schedule:
     """A short warm-up and a linear decay to zero. It starts again every `steps`."""
     warm_up = min(50, steps // 4)
-    once = optax.join_schedules(
-        [
-            optax.linear_schedule(0.0, learning_rate, warm_up),
-            optax.linear_schedule(learning_rate, 0.0, steps - warm_up),
-        ],
-        [warm_up],
-    )
+    rise = optax.linear_schedule(0.0, learning_rate, warm_up)
+    fall = optax.linear_schedule(learning_rate, 0.0, steps - warm_up)
+    once = optax.join_schedules([rise, fall], [warm_up])
     return lambda step: once(step % steps)
 
 

@@ -4,7 +4,6 @@ import csv
 import functools
 import glob
 import hashlib
-import json
 import os
 import re
 import zipfile
@@ -14,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.harness import outputs
+from experiments.harness import files, outputs
 from experiments.inputs import log_cells, log_titles
 from experiments.inputs.log_cells import Cells, LogError
 
@@ -33,7 +32,7 @@ def find(pattern: str) -> list[Path]:
         wanted = f"{glob.escape(pattern)}/**" if Path(pattern).is_dir() else pattern
         matches = map(Path, glob.glob(wanted, recursive=True))  # noqa: PTH207 (It may be absolute.)
         paths = [path for path in matches if path.suffix.lower() in SUFFIXES and path.is_file()]
-        is_record = functools.cache(_is_our_record)
+        is_record = functools.cache(files.is_our_record)
         paths = [path for path in paths if not _is_our_output(path, is_record)]
     if not paths:
         raise LogError(f"No CSV, Parquet or npz file at {pattern!r}.")
@@ -71,13 +70,6 @@ def _is_our_output(path: Path, is_record: Callable[[Path], bool]) -> bool:
         return path.relative_to(home).as_posix() in listed
     # Results of version 0.2 list no files, and are known by their names.
     return (is_table or path.name in _RESULT_FILES) and is_record(home / "summary.json")
-
-
-def _is_our_record(path: Path) -> bool:
-    try:
-        return "source_hash" in json.loads(path.read_bytes())
-    except (OSError, ValueError, TypeError):
-        return False
 
 
 def _parquet(path: Path, names: Sequence[str]) -> Cells:

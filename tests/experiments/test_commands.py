@@ -133,6 +133,10 @@ def test_results_of_old_source_are_never_passed_off_as_new(toy, tmp_path):
     run, edited = toy.copy(tmp_path), tmp_path / "source"
     for package in provenance.PACKAGES:
         shutil.copytree(provenance.ROOT / package, edited / package)
+    for name in ("benchmarks/race.py", "systems/drone/figures.py"):
+        with (edited / "experiments" / name).open("a") as file:
+            file.write("# Edited.\n")
+    assert "training" not in toy.run("train_wm", run, root=edited).stderr
     with (edited / "planners/cem.py").open("a") as file:
         file.write("# Edited.\n")
     message = toy.run("train_wm", run, root=edited, status=2).stderr

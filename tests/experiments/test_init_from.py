@@ -144,7 +144,7 @@ def test_a_run_goes_from_logs_to_an_environment_and_on(scripts, logged, tmp_path
     returns = pd.read_csv(second / "eval/val/episodes.csv").groupby("agent")["return"].mean()
     assert returns["planner"] > 0.3 * returns["random"]
     own = [collection.joined(datasets.read_each(run / "data")) for run in (first, second)]
-    assert [set(rows["episode"]) for rows in own] == [{1, 2}, {3, 4}]
+    assert [set(rows["episode"]) for rows in own] == [{12, 13}, {14, 15}]  # After the log's.
     # The log has no reward, so its rows must not count as rewards of zero.
     reward = api.load(second).params["dynamics"]["scales"]["target_mean"][-1]
     assert reward == pytest.approx(np.mean([rows["reward"] for rows in own]))

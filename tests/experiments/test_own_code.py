@@ -1,8 +1,10 @@
 """Which of a user's files a result is tied to."""
 
+import re
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from experiments.harness import extensions, own_code
@@ -40,3 +42,27 @@ def test_files_that_are_read_are_watched_and_those_that_are_written_are_not(writ
     assert set(taken["files"]) == {"robot.py", "robot.xml"} and not own_code.changes(taken)
     Path("robot.xml").write_text("edited")
     assert own_code.changes(taken) == ["robot.xml"]
+
+
+# The example in the first release's manual.
+TRANSPOSED = """
+def transposed(settings, cost, state, key, constrain):
+    noise = jax.random.normal(key, (*state.warm_start.T.shape, settings.samples))
+    proposals = state.warm_start.T[..., None] + settings.initial_std * noise
+    candidates, costs = cem.score(cost, constrain, proposals)
+    return cem.conclude(candidates[..., costs.argmin()].T, candidates, costs)
+"""
+
+
+def test_the_manuals_planners_run_and_take_their_options(request, toy, tmp_path):
+    page = (request.config.rootpath / "docs/sweeps.md").read_text()
+    (example,) = re.findall(r"```python\n(# mine.py.*?)```", page, re.DOTALL)
+    (tmp_path / "mine.py").write_text(example + TRANSPOSED)
+
+    def successes(name, *flags):
+        own = f"--config.planner.name={tmp_path}/mine.py:{name}", "--config.eval.agents=planner"
+        toy.call("evaluate", toy.trained, *own, *flags, f"--out={tmp_path}/out")
+        return pd.read_csv(tmp_path / "out/episodes.csv")["success"].sum()
+
+    assert successes("transposed") >= 3 and successes("random_shooting") >= 3
+    assert successes("random_shooting", "--config.planner.options.widen=0") == 0

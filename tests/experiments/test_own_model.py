@@ -99,6 +99,7 @@ def test_its_memory_outlasts_a_bad_observation_and_its_run_needs_no_other_file(
         ([*OWN, "--config.model.options.hidden=big"], "hidden .* must be int"),
         ([*OWN, "--config.model.hidden=8"], "is model.options.hidden"),
         ([*OWN, "--config.model.options.length=0"], "length must be a positive"),
+        ([*OWN, "--config.model.width=8"], "model.width is the stock model's"),
         (["--config.model.options.hidden=8"], "is for a function of yours"),
         (["--config.model.name=gru.py:recipy"], "defines no function 'recipy'"),
     ],
@@ -130,7 +131,7 @@ def test_on_a_log_a_table_sets_it_beside_the_stock_model(scripts, blind):
     written = f"def get_config(): return ConfigDict({ {'tables': [table]} })"
     Path("table.py").write_text(f"from ml_collections import ConfigDict\n{written}")
     scripts.call("reproduce", "--config=table.py", OWN[1], "--workers=1")
-    lines = Path("runs/table/eval/val/cells.jsonl").read_text().splitlines()
+    lines = next(Path("runs/table/eval").glob("*/cells.jsonl")).read_text().splitlines()
     stock, gru = (json.loads(line)["diagnostics"]["open_loop"][0]["value"] for line in lines)
     assert gru < 0.5 * stock < 0.5
 

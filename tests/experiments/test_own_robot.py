@@ -46,7 +46,7 @@ def manual(request, scripts, tmp_path_factory):
             if kind == "sh":
                 for command in block.replace("\\\n", "").splitlines():
                     run(scripts, command)
-            elif saved := re.match(r"# (\w+\.py)", block):
+            elif saved := re.match(r"(?:#|<!--) (\w+\.(?:py|xml))", block):
                 (folder / saved[1]).write_text(block)
             else:
                 exec(block, {})
@@ -62,6 +62,13 @@ def test_the_planner_learns_a_users_environment_within_its_exact_budget(manual):
     moved = data["next_state"][:, 0] - data["state"][:, 0]
     np.testing.assert_allclose(moved, 0.1 * data["next_state"][:, 1], atol=1e-6)
     assert "Return against environment steps" in (manual / "runs/cart/report.html").read_text()
+
+
+def test_an_mjcf_robot_is_learned_about_as_well_as_its_oracle_plays(manual):
+    returns = (
+        pd.read_csv(manual / "runs/robot/eval/val/episodes.csv").groupby("agent")["return"].mean()
+    )
+    assert returns["planner"] > 1.3 * returns["oracle"] > 0.6 * returns["random"]
 
 
 def test_predictions_follow_the_input_and_beat_both_baselines(manual):

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from wm import encoders, unrolled_loss
+from wm.latent import encoders, unrolled_loss
 from wm.latent.world_model import Readout, WorldModel
 
 RNG = np.random.default_rng(0)

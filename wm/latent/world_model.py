@@ -42,15 +42,8 @@ class WorldModel(nn.Module):
     def setup(self) -> None:
         self.image_encoder = ENCODERS[self.encoder](self.encoder_width)
         self.state_encoder = nn.Sequential([nn.Dense(32), nn.silu])
-        self.fusion = nn.Sequential(
-            [
-                nn.Dense(self.encoder_width),
-                nn.LayerNorm(),
-                nn.silu,
-                nn.Dense(self.latent_size),
-                nn.LayerNorm(),
-            ]
-        )
+        hidden: list[Any] = [nn.Dense(self.encoder_width), nn.LayerNorm(), nn.silu]
+        self.fusion = nn.Sequential([*hidden, nn.Dense(self.latent_size), nn.LayerNorm()])
         rounded = functools.partial(nn.Dense, dot_general=matmuls.rounded(self.dynamics_precision))
         self.from_latent = rounded(self.dynamics_width)
         self.from_action = nn.Dense(self.dynamics_width, use_bias=False, dot_general=matmuls.thin)

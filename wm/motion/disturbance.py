@@ -1,9 +1,7 @@
 """The classical answer to wind and delay: a disturbance observer for each possible delay."""
 
-import dataclasses
-from typing import Any
+from typing import Any, NamedTuple
 
-import chex
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float
@@ -11,8 +9,7 @@ from jaxtyping import Array, Bool, Float
 from wm.dynamics import Dynamics, Outputs
 
 
-@chex.dataclass(frozen=True)
-class Belief:
+class Belief(NamedTuple):
     """A row for each delay, from none."""
 
     position: Float[Array, "2"]
@@ -36,20 +33,12 @@ class DisturbanceObserver(Dynamics):
 
     def init(self) -> Belief:
         zeros, held = jnp.zeros((self.delays, 2)), jnp.zeros(self.delays, bool)
-        return Belief(
-            position=zeros[0],
-            velocity=zeros,
-            sent=zeros,
-            held=held,
-            drift=zeros,
-            misfit=zeros[:, 0],
-        )
+        return Belief(zeros[0], zeros, sent=zeros, held=held, drift=zeros, misfit=zeros[:, 0])
 
     def observe(self, belief: Belief, observation: Array) -> Belief:
         """The observation starts with the velocity."""
         surprise = (observation[:2] - belief.velocity) / self._followed()
-        return dataclasses.replace(
-            belief,
+        return belief._replace(
             position=jnp.zeros(2),
             velocity=jnp.tile(observation[:2], (self.delays, 1)),
             drift=belief.drift + self.gain * surprise * ~belief.held[:, None],
@@ -61,13 +50,9 @@ class DisturbanceObserver(Dynamics):
         aim = sent + belief.drift
         gained = self._followed() * (aim - belief.velocity)
         moved = (self.tick_s * aim - self.lag_s * gained)[belief.misfit.argmin()]
-        belief = dataclasses.replace(
-            belief,
-            position=belief.position + moved,
-            velocity=belief.velocity + gained,
-            sent=sent,
-            held=jnp.append((action[2:] > 0).any(), belief.held[:-1]),
-        )
+        held = jnp.append((action[2:] > 0).any(), belief.held[:-1])
+        position, velocity = belief.position + moved, belief.velocity + gained
+        belief = belief._replace(position=position, velocity=velocity, sent=sent, held=held)
         return belief, Outputs(belief.position)
 
     def _followed(self) -> Array:

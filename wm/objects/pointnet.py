@@ -35,15 +35,9 @@ class PointNet(nn.Module):
         outline = _UNIT_M + read[..., 3:]
         half_sizes = [outline[..., quarter::8].mean(-1) for quarter in (0, 4)]
         centre = origin + 0.2 * as_complex(read) * axis
-        return (
-            Poses(centre=centre, axis=axis, spread_m=jnp.zeros(present.shape)),
-            Shapes(
-                features=features,
-                size_m=jnp.stack([*half_sizes, read[..., 2]], -1),
-                outline_m=outline,
-                present=present,
-            ),
-        )
+        size_m = jnp.stack([*half_sizes, read[..., 2]], -1)
+        shapes = Shapes(features=features, size_m=size_m, outline_m=outline, present=present)
+        return Poses(centre=centre, axis=axis, spread_m=jnp.zeros(present.shape)), shapes
 
 
 def principal_frame(

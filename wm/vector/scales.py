@@ -1,6 +1,6 @@
 """Between a robot's own units and the standardised numbers that a network takes and gives."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -16,10 +16,10 @@ _FLOAT32_STEP = np.finfo(np.float32).eps
 _NOTICEABLE = 1e-3
 
 
-class Sizes(struct.PyTreeNode):
-    state: int = struct.field(pytree_node=False)
-    action: int = struct.field(pytree_node=False)
-    coordinates: Coordinates = struct.field(pytree_node=False, default=Coordinates())
+class Sizes(NamedTuple):
+    state: int
+    action: int
+    coordinates: Coordinates = Coordinates()
 
 
 class Scales(struct.PyTreeNode):
@@ -28,7 +28,7 @@ class Scales(struct.PyTreeNode):
     Targets are the change of each column, the reward, and whether the episode ends (0 or 1).
     """
 
-    sizes: Sizes
+    sizes: Sizes = struct.field(pytree_node=False)
     values: Any  # As `statistics` gives them.
     noise_gain: Any = 1.0  # Multiplies the noise of a model that samples its predicted error.
 

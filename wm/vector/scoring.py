@@ -117,19 +117,15 @@ class Scorer:
 
     def _window(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows that lead up to each of these, and which of them lie in its episode."""
-        window, episode = (
-            rows[:, None] + np.arange(1 - self.model.recipe.length, 1),
-            self.log["episode"],
-        )
+        window = rows[:, None] + np.arange(1 - self.model.recipe.length, 1)
+        episode = self.log["episode"]
         return window.clip(0), (window >= 0) & (episode[window.clip(0)] == episode[rows, None])
 
     def _inputs(self, rows: np.ndarray, path: np.ndarray | None = None) -> tuple[Any, ...]:
         """The arguments of the model's `predict`. A `path` takes the place of the logged states."""
         (window, valid), (fold, unseen) = self._window(rows), self._folds
-        path, actions = (
-            self.log["state"][window] if path is None else path,
-            self.log["action"][window],
-        )
+        path = self.log["state"][window] if path is None else path
+        actions = self.log["action"][window]
         history = path[:, :-1], actions[:, :-1], valid[:, :-1]
         return path[:, -1], actions[:, -1], unseen[:, None] == fold[rows], history
 

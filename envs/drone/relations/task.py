@@ -75,8 +75,5 @@ class RelationsEnv(task.DroneEnv):
 def _corpus(split: str) -> tuple[queries.Query, np.ndarray, np.ndarray]:
     made = corpus.sentences(split)
     kinds = np.array([corpus.KINDS.index(sentence.kind) for sentence in made])
-    return (
-        corpus.stacked([sentence.query for sentence in made]),
-        kinds,
-        np.array([s.plain for s in made]),
-    )
+    plain = np.array([sentence.plain for sentence in made])
+    return corpus.stacked([sentence.query for sentence in made]), kinds, plain

@@ -42,11 +42,8 @@ def curves(points: list[Point], across: str, panels: str, y_label: str | None = 
                 x = np.array([places.index(labels[across]) for labels, _ in own], float)
                 x += 0.4 * (index - (len(series) - 1) / 2) / len(series)
             middle, spans = _heights([value for _, value in own])
-            style: dict[str, Any] = {
-                "color": f"C{index}",
-                "marker": _MARKERS[index % len(_MARKERS)],
-                "markersize": 4,
-            }
+            marker = _MARKERS[index % len(_MARKERS)]
+            style: dict[str, Any] = {"color": f"C{index}", "marker": marker, "markersize": 4}
             line = "" if all(isinstance(place, str) for place in places) else "-"
             panel.errorbar(
                 x, middle, spans, linestyle=line, elinewidth=0.8, label=_name(name), **style

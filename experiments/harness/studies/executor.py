@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -69,7 +70,10 @@ def execute(
         default = workers.default_count() if shareable and not accelerated and pieces > 1 else 1
         return cluster or workers.Processes(processes or default, jax.local_device_count())
 
-    def do(label: str, unit: str, tasks: list[Task], pool: Pool, left: Callable[[], int]) -> None:
+    def do(
+        label: str, unit: str, tasks: list[Task], left: Callable[[], int], pool: Any = None
+    ) -> None:
+        pool = pool or pool_for(len(tasks))
         for job in robots if cluster or pool.count > 1 else ():
             job.robot.close()  # Other processes open their own.
         prepared = [
@@ -79,32 +83,20 @@ def execute(
 
     longest_first = sorted(trainings, key=_Training.steps_left, reverse=True)
     tasks = [each.task(trainings) for each in longest_first if each.steps_left()]
-    do(
-        "all training",
-        "steps",
-        tasks,
-        pool_for(len(tasks)),
-        lambda: sum(t.steps_left() for t in trainings),
-    )
+    do("all training", "steps", tasks, lambda: sum(each.steps_left() for each in trainings))
 
     pool = pool_for(sum(_episodes_left(alike) > 0 for alike in groups))
     tasks = list(_playing(groups, pool.count))
-    do("all episodes", "episodes", tasks, pool, lambda: _episodes_left(every))
+    do("all episodes", "episodes", tasks, lambda: _episodes_left(every), pool)
 
     diagnosed = {job.folder: job for job in every if job.diagnosed}.values()
     tasks = [_task([job], jobs.diagnose, job) for job in diagnosed if job.lacks("diagnostics")]
-    do(
-        "diagnostics",
-        "runs",
-        tasks,
-        pool_for(len(tasks)),
-        lambda: sum(j.lacks("diagnostics") for j in diagnosed),
-    )
+    do("diagnostics", "runs", tasks, lambda: sum(job.lacks("diagnostics") for job in diagnosed))
 
     # One task, which then runs alone: some measurements are timings.
     due = [alike for alike in groups if any(map(_is_unmeasured, alike))]
     tasks = [_task([job for alike in due for job in alike], jobs.measure, due)] if due else []
-    do("measuring", "cells", tasks, pool, lambda: sum(map(_is_unmeasured, every)))
+    do("measuring", "cells", tasks, lambda: sum(map(_is_unmeasured, every)), pool)
 
     read = {job: episodes.read(job.blocks, job.key) for job in every if job.numbers}
     for alike in _grouped(list(read), lambda job: str(job.run.schema.world_of(job.run.settings))):
@@ -129,7 +121,7 @@ def _grouped(every: list[Job], key: Callable[[Job], Any]) -> list[list[Job]]:
 
 
 def _discard_stale(study: Study, trainings: list[_Training]) -> None:
-    """Sets aside the runs whose environment has changed, and drops the rows that are untrusted."""
+    """Sets aside the runs whose code has changed, and drops results that are untrusted."""
     for training in trainings:
         run = training.run
         if run.folder != study.borrowed and run.manifest_path.exists() and run.changed_inputs():
@@ -137,6 +129,10 @@ def _discard_stale(study: Study, trainings: list[_Training]) -> None:
         for alike in _grouped(training.jobs, lambda job: job.key["agent"]):
             model = alike[0].model()
             for job in alike:
+                # A log that is scored may have changed, and scoring it again is quick.
+                is_stale = job.kept("diagnosed_model") not in (None, model)
+                if is_stale or not isinstance(job.system, Robot):
+                    shutil.rmtree(job.folder, ignore_errors=True)
                 episodes.discard_untrusted(job.folder, run.schema.places(job.run.settings), model)
 
 

@@ -160,6 +160,7 @@ def play(alike: Sequence[Job], blocks: Sequence[Block]) -> None:
 
 def diagnose(job: Job) -> None:
     found = job.system.diagnose(job.config, job.params())
+    job.keep("diagnosed_model", job.model())
     job.keep("diagnostics", {name: each.to_dict("records") for name, each in found.items()})
 
 

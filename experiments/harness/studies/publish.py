@@ -36,7 +36,9 @@ def publish(study: Study, results: Results, system_of: Callable[[str], System], 
     results.save(out)
     settings, sections, printed = results.origin["settings"], [], []
     mark = " (quick run, toy scale)" if settings["quick"] else ""
-    dealt = f" dealt among up to {settings['seeds']} training seeds," * (settings["seeds"] > 1)
+    dealt = (
+        f" dealt among up to {seeds} training seeds," if (seeds := settings["seeds"]) > 1 else ""
+    )
     subtitle = (
         f"{_QUICK if settings['quick'] else ''} Up to {settings['eval.episodes']} episodes a row,"
         f"{dealt} on the {settings['eval.split']} split, on {results.origin['device']}."

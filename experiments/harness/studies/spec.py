@@ -24,17 +24,12 @@ FIELDS = {
     **{name: SHARED[name] for name in ("eval.split", "eval.seed", "eval.episodes")},
 }
 _QUICK = {"seeds": 2, "eval.episodes": 4}
-_TABLE_KEYS = {
-    **dict.fromkeys(["name", "title", "caption", "across", "panels", "diagnostic"], str),
-    **{"cells": list | tuple, "published": list | tuple, "against": Mapping, "timed": bool},
-}
-_CELL_KEYS = {
-    "config": str,
-    "overrides": Mapping,
-    "label": str | Mapping,
-    "seeds": int,
-    "share": int | float,
-}
+# The keys of a table and of a cell, with their types.
+_TABLE_KEYS: dict[str, Any] = {"name": str, "cells": list | tuple, "published": list | tuple}
+_TABLE_KEYS |= {"against": Mapping, "timed": bool}
+_TABLE_KEYS |= dict.fromkeys(["title", "caption", "across", "panels", "diagnostic"], str)
+_CELL_KEYS: dict[str, Any] = {"config": str, "overrides": Mapping, "label": str | Mapping}
+_CELL_KEYS |= {"seeds": int, "share": int | float}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -215,22 +210,14 @@ class _Reader:
     def _checked(
         self, kind: str, written: Any, types: Mapping[str, Any], required: tuple[str, ...]
     ) -> dict[str, Any]:
+        where, see = f"{kind} of {self.path}", "See docs/tables.md."
         if not isinstance(written, Mapping) or not all(written.get(key) for key in required):
-            raise UserError(
-                f"Each {kind} in {self.path} must be a dict with {' and '.join(required)}."
-                " See docs/tables.md."
-            )
+            raise UserError(f"Each {where} must be a dict with {' and '.join(required)}. {see}")
         for key, value in written.items():
             if key not in types:
-                raise UserError(
-                    f"Unknown key {key!r} in a {kind} of {self.path}."
-                    f" Choose from: {', '.join(types)}."
-                )
+                raise UserError(f"Unknown key {key!r} in a {where}. Known: {', '.join(types)}.")
             if not isinstance(value, types[key]):
-                raise UserError(
-                    f"Bad value {value!r} for {key!r} in a {kind} of {self.path}."
-                    " See docs/tables.md."
-                )
+                raise UserError(f"Bad value {value!r} for {key!r} in a {where}. {see}")
         return dict(written)
 
 

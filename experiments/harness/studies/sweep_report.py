@@ -10,6 +10,7 @@ import pandas as pd
 
 from experiments.harness import config, files, plotting, report, statistics
 from experiments.harness.report import Section
+from experiments.harness.statistics import Shown
 from experiments.harness.studies import charts
 from experiments.harness.studies.results import Results
 from experiments.harness.studies.spec import Study
@@ -33,21 +34,14 @@ def publish(study: Study, results: Results, out: Path) -> str:
         rows.append(played[list(dict.fromkeys([*line.labels, *played]))])
         ranks.append(statistics.rank(played, measure))
         (ms,) = results.measured(line.cell, "ms_per_plan")
-        summary.append(
-            labels
-            | statistics.headline(played, measure, results.episodes)
-            | {
-                "mean steps": float(played["steps"].mean()),
-                "ms per plan": statistics.Shown(ms, ".3g"),
-            }
-        )
+        costs = {"mean steps": float(played["steps"].mean()), "ms per plan": Shown(ms, ".3g")}
+        summary.append(labels | statistics.headline(played, measure, results.episodes) | costs)
     files.write(out / "episodes.csv", pd.concat(rows).to_csv(index=False))
 
     cells = pd.DataFrame(summary)
     axes = list(cells.columns[: cells.columns.get_loc(measure)])
     shown: list[dict[str, Any]] = [
-        row
-        | {name: statistics.Shown(row[name], "g") for name in axes if isinstance(row[name], float)}
+        row | {name: Shown(row[name], "g") for name in axes if isinstance(row[name], float)}
         for row in summary
     ]
     Table(shown).save(out / "summary")
@@ -131,14 +125,8 @@ def _maps(cells: pd.DataFrame, axes: list[str], measure: str) -> Iterator[Sectio
             axis.set_label_text(values.name)
         for (y, x), value in np.ndenumerate(grid) if grid.size <= _MOST_ANNOTATED else ():
             colour = "black" if value > (low + high) / 2 else "white"
-            panel.text(
-                x,
-                y,
-                f"{value:.3g}" if abs(value) < 1000 else f"{value:.0f}",
-                ha="center",
-                va="center",
-                color=colour,
-            )
+            text = f"{value:.3g}" if abs(value) < 1000 else f"{value:.0f}"
+            panel.text(x, y, text, ha="center", va="center", color=colour)
     figure.colorbar(image, ax=panels, label=label)
     caption = (
         "The pairs of settings that matter most. Each square is a mean over all other settings."

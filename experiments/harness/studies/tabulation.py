@@ -126,10 +126,8 @@ class Tabulation:
             own, theirs = self._by_scene(lines).align(reference, join="inner")
             row: Labels = {"successes": f"{played['success'].sum()}/{len(played)}"}
             if label != against[across]:
-                row["scenes won"], row["lost"] = (
-                    int((own > theirs).sum()),
-                    int((own < theirs).sum()),
-                )
+                row["scenes won"] = int((own > theirs).sum())
+                row["lost"] = int((own < theirs).sum())
                 row["paired p"] = statistics.Shown(statistics.paired_p(own, theirs), ".2g")
             rows.append(_row({across: label}, row | self._system(lines[0]).columns(played)))
         order = list(

@@ -93,10 +93,10 @@ def pilot(
     return Pilot(controller, params, training.world_model(config), cpu_batch=cpu_batch)
 
 
-def learned_motion(config: ConfigDict, params: Params) -> Dynamics:
+def learned_motion(config: ConfigDict, params: Params, precision: str = "") -> Dynamics:
     if config.model.name != "default":
         return training.own_motion(config, params)
-    precision = device.planning_precision(config.planner.precision)
+    precision = device.planning_precision(precision or config.planner.precision)
     network = training.world_model(config).clone(dynamics_precision=precision)
     return LatentMotion(network, params.get("world_model"))
 

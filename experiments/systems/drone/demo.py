@@ -1,11 +1,12 @@
 """One flight on request: a replayed episode, or a user's sentence in a scene."""
 
+from collections.abc import Callable
 from typing import Any, NoReturn, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 from ml_collections import ConfigDict
 
 from envs.drone import scenes, sentences, task, written_scenes
@@ -62,14 +63,21 @@ def obey(robot: Robot, config: ConfigDict, params: Params, request: DemoRequest)
         asked = sentences.read(request.say or "")
     except sentences.UntrustedSentenceError as error:
         decline(f'{error}. Name one target, as in "Go to the red box"')
-    colour, key = (
-        scenes.COLOURS.index(asked.colour),
-        drivers.world_and_agent_keys(eval_key(config))[0],
-    )
+    colour = scenes.COLOURS.index(asked.colour)
+    key = drivers.world_and_agent_keys(eval_key(config))[0]
+
+    def mission_fits(number: Array) -> tuple[scenes.Scene, Array]:
+        mission = task.draw_mission(key, number)[0]
+        return mission.scene, is_asked_for(mission.scene, mission.target)
+
+    def is_asked_for(scene: scenes.Scene, pillar: Array) -> Array:
+        any_shape = jnp.array([asked.shape in (None, shape) for shape in scenes.SHAPES])
+        return (scene.colour[pillar] == colour) & any_shape[scene.shape[pillar]]
+
     if request.scene is not None:
         scene, episode = parse_scene(request.scene), request.episode or 0
     else:
-        scene, episode = _find_scene(asked, request.episode, key)
+        scene, episode = find_scene(mission_fits, range(_EPISODES_SEARCHED), request.episode)
     target, env = jnp.argmax(scene.colour == colour), cast(Any, robot.environment(config))
     env = env.replace(
         mission=task.Mission(scene=scene, target=target, sentence=jnp.asarray(asked.words))
@@ -87,25 +95,15 @@ def obey(robot: Robot, config: ConfigDict, params: Params, request: DemoRequest)
         decline(f"perception finds no {wanted}; nothing {asked.colour} is in view")
     if asked.shape not in (None, seen_shape):
         decline(f"perception finds no {wanted}; the {asked.colour} pillar is a {seen_shape}")
-    if scene.colour[target] != colour or asked.shape not in (
-        None,
-        scenes.SHAPES[scene.shape[target]],
-    ):
+    if not is_asked_for(env.mission.scene, target):
         decline(f"the scene has no {wanted} to score against, though perception reports one")
     return fly_as_told(config, env, robot.agent(request.agent, config, params), episode, request)
 
 
-def _find_scene(
-    asked: sentences.Request, episode: int | None, key: PRNGKeyArray
+def find_scene(
+    scene_and_fit: Callable[[Array], tuple[scenes.Scene, Array]], among: range, episode: int | None
 ) -> tuple[scenes.Scene, int]:
-    """The scene of the given episode or, with none given, of the first that has such a target."""
-    numbers = np.arange(_EPISODES_SEARCHED) if episode is None else np.array([episode])
-    missions = jax.device_get(
-        jax.jit(jax.vmap(lambda number: task.draw_mission(key, number)[0]))(numbers)
-    )
-    targets = (np.arange(len(numbers)), missions.target)
-    fits = missions.scene.colour[targets] == scenes.COLOURS.index(asked.colour)
-    if asked.shape is not None:
-        fits &= missions.scene.shape[targets] == scenes.SHAPES.index(asked.shape)
-    first = fits.argmax()
-    return jax.tree.map(lambda leaf: leaf[first], missions.scene), int(numbers[first])
+    """The scene of the given episode or, with none given, of the first that fits."""
+    numbers = np.array(among if episode is None else [episode])
+    drawn, fits = jax.jit(jax.vmap(scene_and_fit))(numbers)
+    return jax.tree.map(lambda leaf: leaf[fits.argmax()], drawn), int(numbers[fits.argmax()])

@@ -1,23 +1,21 @@
 """The three diagnostics, measured on exploration flights through the evaluation split's scenes."""
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
-import chex
 import jax
 import numpy as np
 import pandas as pd
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from ml_collections import ConfigDict
 
-from envs.drone import airframe, camera, labels, policies, recordings
+from envs.drone import airframe, camera, labels, policies, recordings, task
 from experiments.harness import drivers
 from experiments.harness.chunks import map_in_chunks
 from experiments.harness.datasets import Dataset
 from experiments.harness.system import eval_key
 from experiments.harness.train_loop import Params
-from experiments.systems.drone import data, fields, training
-from wm.latent.world_model import WorldModel
+from experiments.systems.drone import agents, data, fields
 
 ROLLOUT_TICKS = 10
 PROBE_TICKS = 5
@@ -27,8 +25,7 @@ _FLIGHTS = 64
 _FRAMES_PER_CALL = 128
 
 
-@chex.dataclass(frozen=True)
-class _Sighting:
+class _Sighting(NamedTuple):
     true_offset: Float[Array, "2"]
     in_view: Bool[Array, ""]
     offset: Float[Array, "2"]
@@ -36,10 +33,10 @@ class _Sighting:
 
 
 class Diagnostics:
-    """Each method returns one row per measurement."""
+    """Each method returns one row per measurement. A model with memory starts each with none."""
 
     def __init__(self, config: ConfigDict, params: Params) -> None:
-        self._model, self._params = training.world_model(config), params["world_model"]
+        self._pilot = agents.pilot(config, params, agents.learned_motion(config, params, "float32"))
         self._key, self._floor_tint = eval_key(config), config.data.floor_tint
         self._flights = flights = data.explore(self._key, range(_FLIGHTS))
         ahead = np.arange(len(flights["flight"]))[:, None] + np.arange(ROLLOUT_TICKS)
@@ -48,13 +45,9 @@ class Diagnostics:
 
     def perception(self) -> pd.DataFrame:
         """The error in the target's perceived offset, in every frame."""
-        return pd.DataFrame(
-            {
-                "distance_m": np.linalg.norm(self._seen.true_offset, axis=-1),
-                "error_m": np.linalg.norm(self._seen.offset - self._seen.true_offset, axis=-1),
-                "in_view": self._seen.in_view,
-            }
-        )
+        true, in_view, perceived, _ = self._seen
+        distance, error = np.linalg.norm([true, perceived - true], axis=-1)
+        return pd.DataFrame({"distance_m": distance, "error_m": error, "in_view": in_view})
 
     def rollouts(self) -> pd.DataFrame:
         """The error in the predicted offset, both predictors starting from the perceived one."""
@@ -65,19 +58,13 @@ class Diagnostics:
             "integrator": airframe.TICK_S * self._commands[starts].cumsum(1),
         }
         kinds = np.array(policies.FLIGHT_KINDS)[self._flights["kind"][starts]]
-        frames = []
+        times = np.tile(ticks * airframe.TICK_S, len(starts))
+        columns = {"kind": kinds.repeat(len(ticks)), "time_s": times}
+        true, frames = self._seen.true_offset[starts[:, None] + ticks], []
         for predictor, moved in displacements.items():
             predicted = self._seen.offset[starts, None] - np.pad(moved, ((0, 0), (1, 0), (0, 0)))
-            error = np.linalg.norm(
-                predicted - self._seen.true_offset[starts[:, None] + ticks], axis=-1
-            )
-            columns = {
-                "kind": kinds.repeat(len(ticks)),
-                "time_s": np.tile(ticks * airframe.TICK_S, len(starts)),
-            }
-            frames.append(
-                pd.DataFrame(columns | {"predictor": predictor, "error_m": error.ravel()})
-            )
+            error = np.linalg.norm(predicted - true, axis=-1).ravel()
+            frames.append(pd.DataFrame(columns | {"predictor": predictor, "error_m": error}))
         return pd.concat(frames)
 
     def direction_probe(self) -> pd.DataFrame:
@@ -97,7 +84,7 @@ class Diagnostics:
         return pd.concat(frames)
 
     def _look(self, frames: Dataset, commands: np.ndarray) -> Any:
-        look = functools.partial(_look, self._model, self._floor_tint, self._params)
+        look = functools.partial(_look, self._pilot, self._floor_tint)
         return map_in_chunks(look, frames | {"commands": commands}, _FRAMES_PER_CALL)
 
 
@@ -111,9 +98,7 @@ def summaries(config: ConfigDict, params: Params) -> dict[str, pd.DataFrame]:
         "share under 0.4 m": errors.agg(lambda error: (error < 0.4).mean()),
     }
     rollouts = found.rollouts().round({"time_s": 1})
-    rollouts = rollouts[
-        rollouts["kind"].isin(["expert", "random_walk"]) & (rollouts["time_s"] % 1 == 0)
-    ]
+    rollouts = rollouts.query("kind in ('expert', 'random_walk') and time_s % 1 == 0")
     probe = found.direction_probe().groupby("direction", sort=False).mean()
     ratios = {
         f"predicted / {name}": probe["predicted_m"] / probe[f"{name}_m"]
@@ -130,20 +115,17 @@ def summaries(config: ConfigDict, params: Params) -> dict[str, pd.DataFrame]:
     }
 
 
-@functools.partial(jax.jit, static_argnames=("model", "floor_tint"))
-def _look(model: WorldModel, floor_tint: bool, params: Any, frames: dict[str, Array]) -> _Sighting:
+@functools.partial(jax.jit, static_argnames="floor_tint")
+def _look(pilot: agents.Pilot, floor_tint: bool, frames: dict[str, Array]) -> _Sighting:
     def look(frame: dict[str, Array]) -> _Sighting:
         scene = recordings.scene_of(frame)
         colour, truth = scene.colour[frame["target"]], labels.label(scene, frame["position"])
-        bound = model.bind(params)
-        image = camera.view(scene, frame["position"], floor_tint)
-        latent = bound.encode(image[None], frame["state"][None])[0]
-        return _Sighting(
-            true_offset=truth.offset[colour],
-            in_view=truth.in_view[colour],
-            offset=bound.offsets(latent)[colour],
-            displacement=bound.displacement(latent, frame["commands"][None], colour)[0],
-        )
+        image, model = camera.view(scene, frame["position"], floor_tint), pilot.controller.model
+        seen = task.Observation(image=image, state=frame["state"], sentence=frame["sentence"])
+        percept = pilot.perceive(seen, colour)
+        belief = model.observe(model.init(), percept.for_model)
+        (moved,) = pilot.controller.expected_paths(belief, frame["commands"][None])
+        return _Sighting(truth.offset[colour], truth.in_view[colour], percept.offset, moved)
 
     return jax.vmap(look)(frames)
 

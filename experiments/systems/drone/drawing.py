@@ -61,10 +61,8 @@ def animate(played: Played, title: str = "") -> bytes:
     scene, path, info = scene_of(ticks), path_of(ticks), ticks.decision.info
     images = map_in_chunks(lambda part: _views(scene, part, env.floor_tint), path, _FRAMES_PER_CALL)
     figure = Figure(figsize=(9.6, 3.9), dpi=90)
-    onboard, above = (
-        figure.add_axes((0.015, 0.09, 0.4, 0.74)),
-        figure.add_axes((0.465, 0.09, 0.525, 0.74)),
-    )
+    onboard = figure.add_axes((0.015, 0.09, 0.4, 0.74))
+    above = figure.add_axes((0.465, 0.09, 0.525, 0.74))
     figure.suptitle(textwrap.shorten(title, 100), parse_math=False)
     onboard.set_title("onboard camera", fontsize="medium")
     onboard.set_axis_off()

@@ -16,7 +16,7 @@ def check_together(settings: Settings) -> None:
 SCHEMA = Schema(
     drone.FIELDS,
     check_together,
-    agents={"latent": (*PERCEIVING, "dynamics"), "integrator": PERCEIVING}
+    agents=dict.fromkeys(("latent", "integrator"), (*PERCEIVING, "dynamics"))
     | dict.fromkeys(("oracle", "expert", "random"), ()),
     episodes_per_scene=2,
     diagnostics={

@@ -25,9 +25,8 @@ def sections(robot: Robot, run: Run, params: Params) -> Iterator[Section]:
     yield from flights(robot, run, params)
     diagnostics = Diagnostics(run.config, params)
     yield _perception(diagnostics.perception())
-    if not run.has_own_model:  # These two are of the latent dynamics, which then do not fly.
-        yield _rollouts(diagnostics.rollouts())
-        yield _direction_probe(diagnostics.direction_probe())
+    yield _rollouts(diagnostics.rollouts())
+    yield _direction_probe(diagnostics.direction_probe())
 
 
 def flights(robot: Robot, run: Run, params: Params, env: Any = None) -> Iterator[Section]:
@@ -49,18 +48,14 @@ def _from_above(flights: dict[str, list[Played]]) -> Section:
             if not second:
                 drawing.draw_scene(panel, scene)
                 panel.set(xticks=[], yticks=[], ylabel=name if pair == 0 else "")
-                panel.set_title(
-                    f"episodes {2 * pair} and {2 * pair + 1}" if index == 0 else "",
-                    fontsize="medium",
-                )
-            panel.plot(
-                *path[:, :2].T, color=drawing.pillar_rgb(scene, ticks.before.mission.target[0])
-            )
+                title = f"episodes {2 * pair} and {2 * pair + 1}" if index == 0 else ""
+                panel.set_title(title, fontsize="medium")
+            colour = drawing.pillar_rgb(scene, ticks.before.mission.target[0])
+            panel.plot(*path[:, :2].T, color=colour)
             panel.plot(*path[-1, :2], "k." if row["success"] else "kx")
     caption = (
-        "The first pairs. A path has its target's colour,"
-        " and ends in a dot for a success or a cross"
-        " for a failure. The pale discs are the goal circles, of radius 0.4 m."
+        "The first pairs. A path has its target's colour, and ends in a dot for a success or a"
+        " cross for a failure. The pale discs are the goal circles, of radius 0.4 m."
     )
     return Section("flights", "Flights from above", caption, figure=figure)
 
@@ -81,26 +76,15 @@ def _perception(frames: pd.DataFrame) -> Section:
         for seen in [group["error_m"][group["in_view"]]]
     ]
     visible = frames[frames["in_view"]]
-    spread = (
-        visible.groupby(visible["distance_m"] // 0.5 * 0.5 + 0.25)["error_m"]
-        .quantile([0.1, 0.5, 0.9])
-        .unstack()
-    )
+    by_distance = visible.groupby(visible["distance_m"] // 0.5 * 0.5 + 0.25)["error_m"]
+    low, median, high = (by_distance.quantile(share) for share in (0.1, 0.5, 0.9))
     figure, (panel,) = plotting.panels(1, (6.5, 3.2))
-    panel.fill_between(
-        spread.index, spread[0.1], spread[0.9], alpha=0.2, label="10th to 90th percentile"
-    )
-    panel.plot(spread[0.5], marker=".", label="median")
-    panel.set(
-        xlabel="distance to the goal (m)",
-        ylabel="error with the target in view (m)",
-        ylim=(0, None),
-    )
-    panel.legend(frameon=False)
+    panel.fill_between(low.index, low, high, alpha=0.2, label="10th to 90th percentile")
+    panel.plot(median, marker=".", label="median")
+    plotting.label(panel, "distance to the goal (m)", "error with the target in view (m)")
     caption = (
         "The error in the perceived offset to the hover point, before filtering, over expert and"
-        " exploration flights. Frames of one flight are not independent,"
-        " so the intervals are narrow."
+        " exploration flights. Frames of one flight are not independent, so intervals are narrow."
     )
     return Section("perception", "Perception error", caption, Table(rows), figure)
 
@@ -116,16 +100,9 @@ def _rollouts(errors: pd.DataFrame) -> Section:
             panel.plot(curve, marker=".", label=predictor)
             at = {f"at {time:g} s (m)": float(error) for time, error in curve.iloc[::5].items()}
             rows.append({"flights": kind, "predictor": predictor, **at})
-        panel.set(
-            title=kind,
-            xlabel="time ahead (s)",
-            ylabel="median error (m)",
-            ylim=(0, 1.1 * medians.max()),
-        )
-        panel.legend(frameon=False)
-    caption = (
-        "The error in the predicted offset under the recorded commands, from the perceived offset."
-    )
+        plotting.label(panel, "time ahead (s)", "median error (m)")
+        panel.set(title=kind, ylim=(0, 1.1 * medians.max()))
+    caption = "The error in the offset predicted under recorded commands, from the perceived one."
     return Section("rollouts", "Rollout error", caption, Table(rows), figure)
 
 
@@ -134,12 +111,8 @@ def _direction_probe(probes: pd.DataFrame) -> Section:
     figure, (panel,) = plotting.panels(1, (6.5, 3.0))
     ratios = (probes["predicted_m"] / probes["true_m"]).groupby(probes["direction"], sort=False)
     panel.axhspan(0.9, 1.1, color="tab:green", alpha=0.12, linewidth=0)
-    panel.boxplot(
-        [values for _, values in ratios],
-        tick_labels=list(means.index),
-        whis=(5, 95),
-        showfliers=False,
-    )
+    boxes = [values for _, values in ratios]
+    panel.boxplot(boxes, tick_labels=list(means.index), whis=(5, 95), showfliers=False)
     panel.set(ylabel="predicted / true distance")
     rows = [
         {
@@ -152,9 +125,7 @@ def _direction_probe(probes: pd.DataFrame) -> Section:
         for direction, mean in means.iterrows()
     ]
     caption = (
-        "One command of 0.5 m/s, held for 1 s from a hover:"
-        " the learned dynamics against the simulator."
-        " The table has means; the boxes span the 5th to 95th percentile of single flights,"
-        " drift included."
+        "One command of 0.5 m/s, held for 1 s from a hover: the learned dynamics against the"
+        " simulator. The table has means; boxes span the 5th to 95th percentile of single flights."
     )
     return Section("direction_probe", "Direction probe", caption, Table(rows), figure)

@@ -8,7 +8,7 @@ from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 from ml_collections import ConfigDict
 
-from envs.protocol import Decision, Program
+from envs.protocol import Decision, Memoryless, Program
 from experiments.harness import device, extensions
 from experiments.inputs import recipes
 from planners import mpc, returns
@@ -20,14 +20,11 @@ from wm.vector.scales import Scales, Sizes
 from wm.vector_dynamics import VectorDynamics
 
 
-class Random(Program):
+class Random(Memoryless):
     privileged: ClassVar[bool] = False
 
     low: Float[Any, " action"]
     high: Float[Any, " action"]
-
-    def init(self, key: PRNGKeyArray) -> None:
-        return None
 
     def act(self, memory: None, observation: Array, key: PRNGKeyArray) -> tuple[None, Decision]:
         share = jax.random.uniform(key, self.low.shape, float)

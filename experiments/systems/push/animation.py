@@ -1,6 +1,7 @@
 """An episode as a GIF: the arm, beside the table from above with the imagined subgoals."""
 
 import dataclasses
+from typing import Any
 
 import jax.numpy as jnp
 import mujoco
@@ -27,19 +28,15 @@ def show(config: ConfigDict, played: Played) -> Demo:
 def animate(played: Played, title: str) -> bytes:
     ticks, outcome = played.ticks, played.row["outcome"]
     scene, layout = take(ticks.before.scene, 0), played.env.layouts[ticks.before.layout[0]]
-    model, frames, info = (
-        simulator.mujoco_model(scene),
-        list(side_view.frames(ticks)),
-        ticks.decision.info,
-    )
+    model = simulator.mujoco_model(scene)
+    frames = list(side_view.frames(ticks))
+    info = ticks.decision.info
     data, tiles = mujoco.MjData(model), drawing.rectangles(layout)
     texture = jnp.array([[*low, *high, *rgb] for low, high, rgb in tiles])
 
     figure = Figure(figsize=(9.6, 3.9), dpi=90)
-    side, above = (
-        figure.add_axes((0.0, 0.02, 0.46, 0.88)),
-        figure.add_axes((0.47, 0.12, 0.52, 0.78)),
-    )
+    side = figure.add_axes((0.0, 0.02, 0.46, 0.88))
+    above = figure.add_axes((0.47, 0.12, 0.52, 0.78))
     figure.suptitle(title)
     side.set_axis_off()
     drawing.draw_table(above, layout)
@@ -47,35 +44,20 @@ def animate(played: Played, title: str) -> bytes:
     shapes = drawing.draw_objects(above, scene)
     strokes = LineCollection([], color="black", linewidth=1.5, label="pushes")
     routes = LineCollection([], colors=drawing.colours(scene), linewidth=1.2, linestyles=":")
-    subgoals = above.scatter(
-        [],
-        [],
-        s=22,
-        facecolors="white",
-        edgecolors="black",
-        linewidths=0.8,
-        label="imagined subgoals",
-    )
+    ring: Any = {"facecolors": "white", "edgecolors": "black", "linewidths": 0.8}
+    subgoals = above.scatter([], [], s=22, label="imagined subgoals", **ring)
     above.add_collection(strokes)
     above.add_collection(routes)
-    figure.legend(
-        handles=[strokes, subgoals] if info else [strokes],
-        loc="lower right",
-        ncols=2,
-        frameon=False,
-        fontsize="small",
-    )
+    handles = [strokes, subgoals] if info else [strokes]
+    figure.legend(handles=handles, loc="lower right", ncols=2, frameon=False, fontsize="small")
     clock = figure.text(0.485, 0.04, "")
 
     def update(index: int) -> None:
         step, push, data.qpos = frames[index]
         mujoco.mj_kinematics(model, data)
         picture.set_data(np.asarray(side_view.picture(render.geoms_of(model, data), texture)))
-        shapes.set_verts(
-            drawing.footprints(
-                dataclasses.replace(scene, pose=data.qpos[arm.JOINTS :].reshape(-1, 7))
-            )[0]
-        )
+        moved = dataclasses.replace(scene, pose=data.qpos[arm.JOINTS :].reshape(-1, 7))
+        shapes.set_verts(drawing.footprints(moved)[0])
         pushes = arm.limit_stroke(ticks.decision.action[step])
         strokes.set_segments(list(drawing.plot_xy(pushes.reshape(-1, 2, 2).cumsum(1))))
         if info:

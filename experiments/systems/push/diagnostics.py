@@ -47,13 +47,8 @@ class Diagnostics:
         true = (self._rows["trail"][ahead][..., :2] @ [1, 1j]).reshape(predicted.shape)
         moved = abs(true - self._rows["pose"][starts, None, :, :2] @ [1, 1j])
         chosen = np.broadcast_to(moved[:, :1] > MOVED_M, moved.shape)
-        return pd.DataFrame(
-            {
-                "pushes": np.nonzero(chosen)[1] + 1,
-                "f": abs(predicted - true)[chosen],
-                "nothing moves": moved[chosen],
-            }
-        )
+        errors = {"f": abs(predicted - true)[chosen], "nothing moves": moved[chosen]}
+        return pd.DataFrame({"pushes": np.nonzero(chosen)[1] + 1} | errors)
 
     def effect_samples(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The perceived centres in `scene`, and the shift of each under effects from the prior."""

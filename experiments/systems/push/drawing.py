@@ -1,5 +1,7 @@
 """Drawing the table from above."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
@@ -35,11 +37,9 @@ def rectangles(layout: Layout | None) -> list[tuple[np.ndarray, np.ndarray, tupl
 def plot_xy(points: np.ndarray) -> np.ndarray:
     """Points of the table, complex or as (x, y), where a panel draws them: y across, and x down."""
     points = np.asarray(points)
-    return (
-        np.stack([points.imag, points.real], axis=-1)
-        if np.iscomplexobj(points)
-        else points[..., ::-1]
-    )
+    if np.iscomplexobj(points):
+        return np.stack([points.imag, points.real], axis=-1)
+    return points[..., ::-1]
 
 
 def draw_table(panel: Axes, layout: Layout | None = None) -> None:
@@ -81,13 +81,5 @@ def draw_arrows(
     panel: Axes, starts: np.ndarray, shifts: np.ndarray, colour: object, width: float = 0.004
 ) -> None:
     starts, shifts = (plot_xy(points).reshape(-1, 2) for points in (starts, shifts))
-    panel.quiver(
-        *starts.T,
-        *shifts.T,
-        color=colour,
-        angles="xy",
-        scale_units="xy",
-        scale=1,
-        width=width,
-        zorder=3,
-    )
+    in_data_units: Any = {"angles": "xy", "scale_units": "xy", "scale": 1}
+    panel.quiver(*starts.T, *shifts.T, color=colour, width=width, zorder=3, **in_data_units)

@@ -5,6 +5,7 @@ from typing import Any
 
 from configs import push
 from envs.push import layouts
+from experiments.harness import search_limits
 from experiments.harness.errors import UserError
 from experiments.harness.schema import Names, Schema, Settings
 
@@ -42,19 +43,9 @@ class _Layouts:
 
 
 def _check_together(settings: Settings) -> None:
-    samples, finalists = settings["planner.samples"], settings["planner.finalists"]
-    if finalists > samples:
-        raise UserError(
-            f"planner.finalists ({finalists}) cannot exceed planner.samples ({samples}). Lower it."
-        )
-    slots = min(settings["eval.batch_size"], settings["eval.episodes"])
-    steps = max(samples, 256) * max(settings["planner.horizon"], 10) * slots
-    if steps > MAX_IMAGINED_STEPS:
-        raise UserError(
-            f"A batch of these plans holds {steps:,} imagined steps,"
-            f" and the limit is {MAX_IMAGINED_STEPS:,}."
-            " Lower planner.samples, planner.horizon or eval.batch_size."
-        )
+    search_limits.check_among_samples(settings, "planner.finalists")
+    steps = max(settings["planner.samples"], 256) * max(settings["planner.horizon"], 10)
+    search_limits.check_batch(settings, steps, MAX_IMAGINED_STEPS, "planner.horizon")
 
 
 SCHEMA = Schema(

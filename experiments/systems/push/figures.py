@@ -50,45 +50,28 @@ def _from_above(played: ByTask) -> Section:
         drawing.draw_objects(panel, take(ticks.after.scene, -1))
         trails = np.concatenate([first.pose[None], *ticks.after.trail])[..., :2]
         for index in np.flatnonzero(first.present):
-            panel.plot(
-                *drawing.plot_xy(trails[:, index]).T,
-                color=drawing.colours(first)[index],
-                linewidth=1.2,
-            )
-        panel.set_title(
-            f"{env.task} {row['episode']}: {row['outcome']}, {row['steps']} pushes",
-            fontsize="medium",
-        )
-    caption = (
-        "cavin's first episodes: where each object began (pale), went and ended. The mug is red."
-    )
+            colour = drawing.colours(first)[index]
+            panel.plot(*drawing.plot_xy(trails[:, index]).T, color=colour, linewidth=1.2)
+        title = f"{env.task} {row['episode']}: {row['outcome']}, {row['steps']} pushes"
+        panel.set_title(title, fontsize="medium")
+    caption = "cavin's first episodes: where objects began (pale), went and ended. The mug is red."
     return Section("episodes", "Episodes from above", caption, figure=figure)
 
 
 def _dynamics(errors: pd.DataFrame) -> Section:
     millimetres = (1000 * errors.set_index("pushes")).groupby("pushes")
-    median, low, high = (
-        millimetres.median(),
-        millimetres["f"].quantile(0.25),
-        millimetres["f"].quantile(0.75),
-    )
+    median = millimetres.median()
+    low = millimetres["f"].quantile(0.25)
+    high = millimetres["f"].quantile(0.75)
     figure, (panel,) = plotting.panels(1, (6.5, 3.2))
     panel.plot(median, marker=".", label=list(median.columns))
     panel.fill_between(low.index, low, high, alpha=0.2, label="f, 25th to 75th percentile")
-    panel.set(xlabel="pushes ahead", ylabel="median error (mm)", ylim=(0, None))
-    panel.legend(frameon=False, loc="center right")
-    rows = [
-        {
-            "predictor": name,
-            **{f"after {n} (mm)": float(curve[n]) for n in (1, 2, 3, 6, 12) if n in curve},
-        }
-        for name, curve in median.items()
-    ]
+    plotting.label(panel, "pushes ahead", "median error (mm)", loc="center right")
+    shown = median.filter([1, 2, 3, 6, 12], axis=0).rename("after {} (mm)".format)
+    rows = shown.T.reset_index(names="predictor").to_dict("records")
     caption = (
-        "The open-loop error in the centres of objects that the first push moved,"
-        " from one observation,"
-        " in task-free"
-        " play. It includes the error of perception."
+        "The open-loop error in the centres of objects that the first push moved, from one"
+        " observation, in task-free play. It includes the error of perception."
     )
     return Section("dynamics", "The error of f against the horizon", caption, Table(rows), figure)
 
@@ -99,13 +82,8 @@ def _effects(diagnostics: Diagnostics) -> Section:
     drawing.draw_table(panel)
     drawing.draw_objects(panel, diagnostics.scene, alpha=0.5)
     samples, moved = np.nonzero(abs(shifts) > MOVED_M)
-    drawing.draw_arrows(
-        panel,
-        centres[moved],
-        shifts[samples, moved],
-        0.8 * drawing.colours(diagnostics.scene)[moved],
-        0.003,
-    )
+    colours = 0.8 * drawing.colours(diagnostics.scene)[moved]
+    drawing.draw_arrows(panel, centres[moved], shifts[samples, moved], colours, width=0.003)
     caption = "Where h takes the objects of one scene, for 64 effect codes drawn from the prior."
     return Section("effects", "What effect codes do", caption, figure=figure)
 
@@ -124,10 +102,8 @@ def _motions(diagnostics: Diagnostics) -> Section:
         panel.plot(*drawing.plot_xy(end[main]), "x", color="tab:red", zorder=4)
         panel.set(xlim=(across - 0.3, across + 0.3), ylim=(down + 0.25, down - 0.25))
     caption = (
-        "The three pushes that g decodes from one effect code and six motion codes."
-        " The circle is the"
-        " subgoal, and the cross is where f expects the object to end."
-        " The planner keeps the nearest."
+        "The three pushes that g decodes from one effect code and six motion codes. The circle is"
+        " the subgoal, and the cross is where f expects the object to end. The nearest is chosen."
     )
     return Section("motions", "Different motions for one effect", caption, figure=figure)
 
@@ -147,14 +123,7 @@ def _gaps(played: ByTask) -> Section:
             {"task": env.task, "subgoals": len(gap), **dict(zip(names, values, strict=True))}
         )
     panel.axline((0, 0), slope=1, color="0.6", linestyle=":", label="nothing moved")
-    panel.set(
-        xlabel="distance to the subgoal (mm)",
-        ylabel="gap after the pushes (mm)",
-        xlim=(0, None),
-        ylim=(0, None),
-    )
-    panel.legend(frameon=False)
-    caption = (
-        "Between each of cavin's subgoals and where the objects truly ended, for the worst object."
-    )
+    plotting.label(panel, "distance to the subgoal (mm)", "gap after the pushes (mm)")
+    panel.set_xlim(0, None)
+    caption = "From each of cavin's subgoals to where the objects truly ended, for the worst one."
     return Section("gaps", "Subgoals against what happened", caption, Table(rows), figure)

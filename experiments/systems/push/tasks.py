@@ -36,15 +36,8 @@ def environment(config: ConfigDict, task: str | None = None) -> PushEnv:
     playable = tuple(
         layouts.parse(name, text) for name in layouts.TASKS for text in env.layouts[name].split("|")
     )
-    return _checked(
-        _ConfiguredEnv(
-            playable,
-            task or env.task.split(",")[0],
-            env.reward.startswith("dense"),
-            (env.objects,),
-            env.kinds,
-        )
-    )
+    task, dense = task or env.task.split(",")[0], env.reward.startswith("dense")
+    return _checked(_ConfiguredEnv(playable, task, dense, (env.objects,), env.kinds))
 
 
 @functools.lru_cache(maxsize=8)

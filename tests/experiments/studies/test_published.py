@@ -10,7 +10,7 @@ from experiments.harness.studies.results import Results
 
 
 @pytest.mark.parametrize(
-    "robot", ["drone", "floor", "push", "push_paper", "wind", "relations", "outside"]
+    "robot", ["drone", "floor", "push", "push_paper", "wind", "relations", "outside", "memory"]
 )
 def test_the_published_tables_are_rebuilt_from_their_rows(request, tmp_path, robot):
     docs = request.config.rootpath / "docs"

@@ -5,7 +5,6 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import PRNGKeyArray
 from ml_collections import ConfigDict
 
 from envs.drone import scenes, sentences, task
@@ -20,7 +19,7 @@ from experiments.harness.train_loop import Params
 from experiments.systems.drone import demo as plain
 from experiments.systems.drone.relations import agents, language
 
-_EPISODES_SEARCHED = 64
+_SEARCHED = range(0, 128, 2)  # One episode of each pair.
 
 
 def environment(config: ConfigDict) -> RelationsEnv:
@@ -49,8 +48,14 @@ def obey(robot: Robot, config: ConfigDict, params: Params, request: DemoRequest)
 
     query = _read(config, params, request.say or "", name)
     world_key = drivers.world_and_agent_keys(key)[0]
+
+    def scene_and_fit(number: jax.Array) -> tuple[scenes.Scene, jax.Array]:
+        scene = env.draw_mission(world_key, number)[0].scene
+        fits, clear = queries.clear_answers(jax.device_put(query), queries.pillars_of(scene))
+        return scene, clear & (fits.sum() == 1)
+
     if request.scene is None:
-        scene, episode = _find_scene(env, query, request.episode, world_key)
+        scene, episode = plain.find_scene(scene_and_fit, _SEARCHED, request.episode)
     else:
         scene, episode = plain.parse_scene(request.scene, scenes.CROWD), request.episode or 0
     pilot = agents.grounded(config, params, corpus.stacked([query]))
@@ -77,18 +82,3 @@ def _read(config: ConfigDict, params: Params, text: str, agent: str = "latent") 
     else:
         (query,) = language.read(config, params, [words])
     return plain.decline(query) if isinstance(query, str) else query
-
-
-def _find_scene(
-    env: RelationsEnv, query: Query, episode: int | None, key: PRNGKeyArray
-) -> tuple[scenes.Scene, int]:
-    """The scene of the given episode or, with none given, the first in which one pillar fits."""
-
-    def scene_and_fit(number: jax.Array) -> tuple[scenes.Scene, jax.Array]:
-        scene = env.draw_mission(key, number)[0].scene
-        fits, clear = queries.clear_answers(jax.device_put(query), queries.pillars_of(scene))
-        return scene, clear & (fits.sum() == 1)
-
-    numbers = 2 * np.arange(_EPISODES_SEARCHED) if episode is None else np.array([episode])
-    drawn, fits = jax.device_get(jax.jit(jax.vmap(scene_and_fit))(numbers))
-    return jax.tree.map(lambda leaf: leaf[fits.argmax()], drawn), int(numbers[fits.argmax()])

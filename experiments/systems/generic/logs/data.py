@@ -59,14 +59,15 @@ def with_inherited(run: Run, log: Dataset) -> Any:
     It may extend the parent's log, which it then replaces. An episode that it repeats in any other
     way would be scored by members that have learned it.
     """
-    config, runs = run.config, datasets.inherited(run.data_folder)
+    assert run.parent
+    config, folder = run.config, run.parent.data_folder
+    runs = list(filter(None, [*datasets.inherited(folder), datasets.read_each(folder)]))
     if "rate" not in names(config.data.skip_checks):
         with _refusing(config, "data"):
             for shard in (each for shards in runs for each in shards.values() if "periods" in each):
                 log_clock.check_same_rate(config.data.path, log["periods"], shard["periods"])
     inherited = list(map(collection.transitions, runs))
     repeats = [sequences.overlap(log, rows) for rows in inherited]
-    assert run.parent
     same_folds = config.data.folds == run.parent.recorded_settings().get("data.folds")
     extends = [each == "start" for each in repeats]
     if "other" in repeats or (
@@ -85,11 +86,8 @@ def with_inherited(run: Run, log: Dataset) -> Any:
 def sizes(config: ConfigDict, columns: np.ndarray) -> Sizes:
     """`columns` has the size of each state column, and then of each action column."""
     state = len(state_names(config, columns))
-    return Sizes(
-        state,
-        sum(len(logs.parts("", size)) for size in columns) - state,
-        coordinates(config, columns),
-    )
+    both = sum(len(logs.parts("", size)) for size in columns)
+    return Sizes(state, both - state, coordinates(config, columns))
 
 
 def state_names(config: ConfigDict, sizes: np.ndarray) -> list[str]:

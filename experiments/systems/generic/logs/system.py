@@ -21,6 +21,8 @@ class _Logs(System):
     def check(self, run: Run, training: bool) -> None:
         if training:
             log = data.collect(run.config)
+            if run.parent:
+                data.with_inherited(run, log)
             if run.config.eval.path:
                 data.to_score(run.config, log)
 
