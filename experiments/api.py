@@ -102,7 +102,6 @@ class TrainedRun:
         name = schema.parse("eval.agents", name or schema.main_agent, "as an agent's name")
         if name not in schema.agents or not self._is_ready(name):
             raise UserError(f"This run has not trained what the agent {name!r} needs.")
-        schema.check_together(self.settings | {"eval.batch_size": 1, "eval.agents": name})
         if cost and "planner.cost" not in self.settings:
             raise UserError("This system's agents do not plan, so they take no cost.")
 
@@ -127,9 +126,11 @@ def load(workdir: str | os.PathLike[str], overrides: Mapping[str, Any] | None = 
     }
     if fixed := list(training_settings(asked)):
         raise UserError(f"{fixed[0]} is a training setting, which only a new run can change.")
-    run = Run(folder, Run(folder, {}, schema).recorded_settings() | asked, schema).for_use()
-    schema.check_together(run.settings | {"eval.batch_size": 1, "eval.agents": schema.main_agent})
-    options.check_used([asked | run.settings])
+    run = Run(folder, Run(folder, {}, schema).recorded_settings() | asked, schema).for_use(
+        as_trained=True
+    )
+    schema.check_together(run.settings | {"eval.batch_size": 1})
+    options.check_used([run.settings])
     device.configure()
     system = systems.load(run.settings["system"])
     finished = [each for each in system.stages(run.config) if train_loop.is_finished(run, each)]

@@ -23,10 +23,11 @@ class Objective(NamedTuple):
 
     def __call__(self, trajectory: Any, plans: Array) -> Float[Array, " samples"]:
         costs = self.running(trajectory, plans)
+        # The weight of what comes after each step.
+        kept = jnp.cumprod(self.discount * (1 - trajectory.termination * self.terminates), axis=0)
+        totals = costs[0] + (kept[: len(costs) - 1] * costs[1:]).sum(0)
         if self.terminal:
-            costs = jnp.concatenate([costs, self.terminal(trajectory)[None]])
-        ending = trajectory.termination[: len(costs) - 1] * self.terminates
-        totals = costs[0] + (jnp.cumprod(self.discount * (1 - ending), axis=0) * costs[1:]).sum(0)
+            totals += kept[-1] * self.terminal(trajectory)
         return cautious_cost(totals, self.caution) if totals.ndim > 1 else totals
 
 

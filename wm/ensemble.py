@@ -87,6 +87,23 @@ def ensemble_loss(
     return losses if isinstance(losses, tuple) else (losses, {})
 
 
+def keeping_members_apart(muon: optax.GradientTransformation) -> optax.GradientTransformation:
+    """Makes each member's vector a matrix of one row.
+
+    Muon would take the members' stacked vectors for one matrix, and mix their gradients.
+    """
+
+    def widened(variables: Any) -> Any:
+        members = jax.tree.map(lambda x: x[:, None] if x.ndim == 2 else x, variables["params"])
+        return variables | {"params": members}
+
+    def update(gradient: Any, state: Any, params: Any) -> tuple[Any, Any]:
+        updates, state = muon.update(widened(gradient), state, widened(params))
+        return jax.tree.map(lambda new, old: new.reshape(old.shape), updates, gradient), state
+
+    return optax.GradientTransformation(lambda params: muon.init(widened(params)), update)
+
+
 def keeping_scales(optimiser: optax.GradientTransformation) -> optax.GradientTransformation:
     return optax.partition(
         {"trained": optimiser, "kept": optax.set_to_zero()},

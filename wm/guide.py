@@ -14,7 +14,7 @@ from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from wm.vector import sequences
-from wm.vector.scales import Scales
+from wm.vector.scales import Scales, blurred
 
 _STARTS = 8
 
@@ -56,13 +56,16 @@ def guide_loss(
     fixed = jax.lax.stop_gradient(variables) | {"guide": variables["guide"]}
     scales, size = fixed["scales"], data["rows"]["state"].shape[-1]
     gain, mean = (scales[name][:size] for name in ("feature_gain", "feature_mean"))
-    # States are measured from their origin here, since float32 would blur a position on a map.
-    shifted = scales | {"origin": scales["origin"].at[:size].set(0)}
+    # A column that float32 would blur, such as a position on a map, is measured from its origin.
+    origin = scales["origin"][:size]
+    far = blurred(origin, scales["target_std"][:size])
+    shifted = scales | {"origin": scales["origin"].at[:size].set(jnp.where(far, 0, origin))}
     controller = controller_of(fixed | {"scales": shifted})
     model = controller.model
 
     def from_end_of(steps: sequences.Batch) -> Array:
-        states = steps.features[:, :size] / jnp.where(gain > 0, gain, 1) + mean
+        from_origin = steps.features[:, :size] / jnp.where(gain > 0, gain, 1) + mean
+        states = jnp.where(far, from_origin, steps.state)
         last = steps.mask[:, 0].sum() - 1
         uncorrected = jnp.zeros((1, horizon, model.scales.sizes.action))
         earlier = model.remember(states, steps.action, jnp.arange(len(states)) < last, row_key)

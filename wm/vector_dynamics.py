@@ -65,13 +65,18 @@ class VectorDynamics(Ensemble):
 
     def imagine(
         self,
-        state: Float[Array, " state"],
+        state: Float[Array, "*samples state"],
         plans: Float[Array, "samples horizon action"],
         key: PRNGKeyArray,
         act: Policy | None = None,
     ) -> Trajectory:
-        """The `rollout` from a state, with an empty memory."""
-        state = jnp.asarray(state, float)
+        """The `rollout` from one state, or from one for each plan, with an empty memory."""
+        if (state := jnp.asarray(state, float)).ndim > 1:
+            each = jax.vmap(
+                lambda start, plan: self.imagine(start, plan[None], key, act), out_axes=2
+            )
+            starts = jnp.broadcast_to(state, (len(plans), state.shape[-1]))
+            return jax.tree.map(lambda leaf: leaf[:, :, :, 0], each(starts, plans))
         return self.rollout(self.observe(self.init(), state), state, plans, key, act)
 
 
@@ -88,7 +93,9 @@ def _forecast(model: VectorDynamics, rows: Any) -> tuple[Array, ...]:
     def one(
         state: Array, action: Array, chosen: Array, history: tuple[Array, Array, Array]
     ) -> tuple[Array, ...]:
-        past_key, key = jax.random.split(jax.random.key(0))
+        # A model that samples gets other noise for each row, wherever that row stands in a batch.
+        seed = jax.lax.bitcast_convert_type(jnp.append(state, action), jnp.uint32).sum()
+        past_key, key = jax.random.split(jax.random.key(seed))
         belief = model.observe(model.remember(*history, past_key), state)
         outputs = model.step(belief, action, model.noise(key, ()))[1]
         after = outputs.state

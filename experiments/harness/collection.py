@@ -137,16 +137,17 @@ def joined(shards: Shards) -> Dataset:
 
 
 def transitions(shards: Shards) -> Dataset:
-    """An environment's steps or a log's, with `rewarded` saying which. A log has no reward."""
+    """An environment's steps or a log's. `rewarded` says that reward and ending are this task's."""
     if all("reward" in shard for shard in shards.values()):
         rows = joined(shards)
     else:
         rows = datasets.joined(list(shards.values()))
+    is_of_another_task = any("other_task" in shard for shard in shards.values())
     count, kept = len(rows["state"]), ("state", "action", "next_state", "episode")
     return {name: rows[name] for name in kept} | {
         "reward": rows.get("reward", np.zeros(count)),
         "terminated": rows.get("terminated", np.zeros(count, bool)),
-        "rewarded": np.full(count, "reward" in rows),
+        "rewarded": np.full(count, "reward" in rows and not is_of_another_task),
     }
 
 

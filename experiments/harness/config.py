@@ -89,10 +89,11 @@ def load(
 def _carried_on(settings: Settings, schema: Schema, chosen: set[str]) -> Settings:
     """The training settings that were not chosen are those of the run at `train.init_from`."""
     folder, system = settings["train.init_from"], settings["system"]
-    manifest = files.read_json(Path(cli.path(folder) or "", "config.json"))
+    manifest = files.read_json((path := cli.path(folder) or Path()) / "config.json")
     if not isinstance(manifest, dict) or "seed" not in manifest.get("config", ()):
-        raise UserError(f"train.init_from must name a trained run, and {folder} holds none.")
+        return settings  # Training refuses this, and a finished run can do without it.
     earlier = training_settings(flatten(manifest["config"]))
+    earlier |= model_at_hand(earlier, path)
     if earlier["system"] != system:
         if earlier["system"] not in schema.carries_on:
             raise UserError(
@@ -104,6 +105,15 @@ def _carried_on(settings: Settings, schema: Schema, chosen: set[str]) -> Setting
     return schema.canonical(
         settings | {name: schema.parse(name, earlier[name], f"in {folder}") for name in taken}
     )
+
+
+def model_at_hand(settings: Settings, run: Path, as_trained: bool = False) -> Settings:
+    """Names the run's copy of a user's model, if the file is gone or, `as_trained`, was edited."""
+    place, _, name = settings.get("model.name", "").rpartition(":")
+    now, copied = files.digest(cli.path(place) or Path()), files.digest(run / "own_model.py")
+    if copied and (not now or (as_trained and now != copied)):
+        return {"model.name": f"{run / 'own_model.py'}:{name}"}
+    return {}
 
 
 def label(stem: str, settings: Settings, base: Settings) -> str:

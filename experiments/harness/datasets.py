@@ -38,15 +38,19 @@ def copy_shards(source: Path, folder: Path, shards: int) -> None:
             files.write(path_of(folder, index), path_of(source, index).read_bytes())
 
 
-def inherit(source: Path, folder: Path) -> None:
-    """Copies all the data of another run to `inherited/`: a folder for each run, oldest first."""
+def inherit(source: Path, folder: Path, same_task: bool) -> None:
+    """Copies all the data of another run to `inherited/`: a folder for each run, oldest first.
+
+    Unless the task is the same, each shard is marked with `other_task`.
+    """
     if not (folder / "inherited").exists():
         runs = [*_inherited_folders(source), source]
         shutil.rmtree(partial := folder / ".inherited", ignore_errors=True)
         for number, run in enumerate(runs):
             (partial / f"{number:03d}").mkdir(parents=True)
-            for index in read_each(run):  # Which refuses a damaged one.
-                shutil.copyfile(path_of(run, index), path_of(partial / f"{number:03d}", index))
+            for index, shard in read_each(run).items():
+                mark = {} if same_task else {"other_task": np.ones(1, bool)}
+                write(partial / f"{number:03d}", index, shard | mark)
         partial.rename(folder / "inherited")
 
 

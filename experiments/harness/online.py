@@ -61,9 +61,8 @@ class Rounds:
                 advance(1)
 
     def _latest(self, run: Run) -> Params:
-        found = {
-            stage.name: train_loop.latest_params(run, stage)
-            or (run.parent and train_loop.latest_params(run.parent, stage))
-            for stage in self.stages
-        }
+        """Before its first checkpoint, a run acts by its parent's models if they know its task."""
+        is_new = not train_loop.steps_done(run, self.stages[0])
+        source = run.parent if is_new and run.parent and run.has_the_parents_task() else run
+        found = {stage.name: train_loop.latest_params(source, stage) for stage in self.stages}
         return {name: params for name, params in found.items() if params}

@@ -88,6 +88,7 @@ def _begin(run: Run, shards: int) -> None:
         run.copy_own_model()
         run.record_own_code()
     if run.parent:
-        datasets.inherit(run.parent.data_folder, run.data_folder)
+        same_task = not run.schema.online or run.has_the_parents_task()
+        datasets.inherit(run.parent.data_folder, run.data_folder, same_task)
         if run.collects_like(run.parent):
             datasets.copy_shards(run.parent.data_folder, run.data_folder, shards)

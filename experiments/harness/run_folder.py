@@ -68,6 +68,16 @@ class Run:
         same = all(theirs.get(name) == self.settings[name] for name in names)
         return same and self.schema.inputs(self.settings).items() <= inputs.items()
 
+    def has_the_parents_task(self) -> bool:
+        """Whether it acts in the same environment, unedited, and so earns the same rewards."""
+        if not self.parent:
+            return False
+        parent = self.parent.under(self.parent.recorded_settings())
+        task = {"system", *self.schema.world} - {"data.time_limit"}
+        if any(parent.settings.get(name) != self.settings[name] for name in task):
+            return False
+        return set(parent.changed_inputs()) <= {parent.settings["model.name"].rpartition(":")[0]}
+
     def inputs(self) -> dict[str, str]:
         """A fingerprint of all that training reads from outside, the parent's checkpoints too."""
         found = self.schema.inputs(self.settings)
@@ -75,12 +85,8 @@ class Run:
             return found | {str(self.parent.folder): config.digest([*map(files.digest, sums)])}
         return found
 
-    def for_use(self) -> "Run":
-        """Where the file of the user's model is not at hand, the run's own copy takes its place."""
-        place, _, name = self.settings.get("model.name", "").rpartition(":")
-        copy = self.folder / "own_model.py"
-        is_gone = copy.exists() and not Path(cli.path(place) or "").is_file()
-        return self.under({"model.name": f"{copy}:{name}"}) if is_gone else self
+    def for_use(self, as_trained: bool = False) -> "Run":
+        return self.under(config.model_at_hand(self.settings, self.folder, as_trained))
 
     @property
     def manifest_path(self) -> Path:
@@ -192,8 +198,8 @@ def open_for_training(
         raise UserError(f"{run.folder} is a file. Give a folder as --workdir.")
     if run.parent and run.folder.resolve().is_relative_to(run.parent.folder.resolve()):
         raise UserError(f"{run.parent.folder} is carried on, never changed. Use a new --workdir.")
-    if run.parent and not any(run.parent.folder.glob("checkpoints/*/[0-9]*")):
-        raise UserError(f"{run.parent.folder} has no checkpoint to carry on. Train it first.")
+    if (parent := run.parent) and not any(parent.folder.glob("checkpoints/*/[0-9]*")):
+        raise UserError(f"train.init_from must name a trained run, and {parent.folder} holds none.")
     is_new = not run.folder.exists()
     run.folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(run.folder / ".lock", blocking=False)

@@ -142,7 +142,10 @@ def fit(run: Run, stage: Stage, data: Any, until: int | None = None) -> Any:
     params, optimiser_state = _initial_state(stage, init_key)
     if done:
         params, leaves = checkpoints.restore(folder, done)
-        optimiser_state = jax.tree.unflatten(jax.tree.structure(optimiser_state), leaves)
+        fresh, structure = jax.tree.flatten(optimiser_state)
+        # Before version 0.4, the moments of an ensemble's vectors had one axis fewer.
+        leaves = [leaf.reshape(new.shape) for leaf, new in zip(leaves, fresh, strict=True)]
+        optimiser_state = jax.tree.unflatten(structure, leaves)
         started -= checkpoints.training_seconds(folder)
     else:
         params = _carried_on(run, stage, params)

@@ -52,7 +52,8 @@ def stage(
     `train` has the steps, batch size, learning rate and weight decay. Each round has a schedule.
     """
     model, steps = functools.cache(model), train.steps // rounds
-    optimiser = train_loop.muon(train.learning_rate, steps, train.weight_decay)
+    muon = train_loop.muon(train.learning_rate, steps, train.weight_decay)
+    optimiser = ensemble.keeping_members_apart(muon)
     if recipe.optimiser:
         with _blamed(config):
             optimiser = recipe.optimiser(train_loop.schedule(train.learning_rate, steps))

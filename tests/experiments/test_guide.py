@@ -1,6 +1,9 @@
 """The guide policy, which is trained inside the model."""
 
+import types
+
 import gymnasium
+import jax
 import numpy as np
 import pytest
 import scipy
@@ -8,6 +11,10 @@ import scipy
 from experiments import systems
 from experiments.harness import config, pipeline
 from experiments.harness.run_folder import Run
+from wm.guide import guide_loss
+from wm.vector import mlp, sequences
+from wm.vector.scales import Scales, Sizes
+from wm.vector_dynamics import VectorDynamics
 
 
 class Topple(gymnasium.Env):
@@ -39,3 +46,20 @@ def test_it_learns_the_optimal_feedback_of_an_unstable_linear_system(tmp_path):
     gain = 1.2 * 0.5 * riccati / (1 + 0.25 * riccati)
     low, high = planner.controller.action(np.array([[-0.4], [0.4]]), np.zeros((2, 1)))[:, 0]
     assert (low - high) / 0.8 == pytest.approx(gain, rel=0.2)
+
+
+def test_a_model_that_does_its_own_scaling_is_given_states_in_the_robots_units():
+    state = 100 + np.random.default_rng(0).normal(size=(50, 1))
+    rows = {"state": state, "action": state, "next_state": state[::-1], "episode": np.arange(50)}
+    data = jax.device_put(sequences.table(Sizes(1, 1), rows))
+    model = VectorDynamics(mlp.recipe(mlp.Network(), 1.0), 1, None, Scales.blank(Sizes(1, 1)))
+    variables = model.fresh(key := jax.random.key(0)) | {"scales": data["scales"], "guide": {}}
+
+    def reporting_the_state(variables):
+        return types.SimpleNamespace(
+            model=model.with_variables(variables), cost=lambda belief, *_: belief
+        )
+
+    assert guide_loss(reporting_the_state, variables, data, 1, key, key) == pytest.approx(
+        100, abs=2
+    )

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments import api
-from experiments.harness import collection, datasets, metrics
+from experiments import api, systems
+from experiments.harness import collection, config, datasets, metrics, pipeline
+from experiments.harness.run_folder import Run
 
 CARTS = Path(__file__).with_name("carts.py")
 COLUMNS = "data.state=x,speed data.action=force data.episode=trial data.folds=2"
@@ -24,10 +25,10 @@ SCORING = "planner.horizon=8 eval.episodes=6"
 pytestmark = pytest.mark.xdist_group("own")
 
 
-def train(scripts, config, workdir, fields, status=0):
+def train(scripts, name, workdir, fields, status=0):
     flags = (f"--config.{each}" for each in fields.split())
     done = scripts.call(
-        "train_wm", f"--config={config}", f"--workdir={workdir}", *flags, status=status
+        "train_wm", f"--config={name}", f"--workdir={workdir}", *flags, status=status
     )
     return done.stderr
 
@@ -121,6 +122,7 @@ def test_a_log_that_has_grown_takes_the_old_ones_place(scripts, logged, tmp_path
     [
         ((3, 20), 0.1, "", "repeats episodes"),
         (range(14), 0.1, "data.folds=3", "repeats episodes"),
+        ((20, 21), 0.1, "data.state=speed,x", "must keep the order"),
         ((20, 21), 0.02, "", "50 Hz"),
         ((20, 21), 0.1, "model.width=8", "other shapes"),
         ((20, 21), 0.1, "data.state=x", "other shapes"),
@@ -137,6 +139,32 @@ def test_what_would_give_a_wrong_result_is_refused_and_leaves_nothing(
     assert not (tmp_path / "run").exists()
 
 
+def test_a_log_saved_again_or_cut_is_still_known_and_few_episodes_mean_few_folds(logged, tmp_path):
+    def carry_on(log, parent=logged, **fields):
+        log.to_csv(path := tmp_path / f"{len(log)}.csv", index=False)
+        fields = {"train.init_from": parent, "data.path": path, "data.folds": 2} | fields
+        request = config.load("logs", fields, systems.schema)
+        pipeline.check(
+            systems.load("generic.logs"), Run(tmp_path, request.settings, request.schema)
+        )
+
+    old = pd.read_csv(logged.parent / "log.csv")
+    for log in (old.round(6), old.groupby("trial").tail(-1)):
+        with pytest.raises(api.UserError, match="repeats episodes"):
+            carry_on(log)
+    carry_on(old.round(6), **{"data.skip_checks": "episodes"})
+    many = shutil.copytree(
+        logged, tmp_path / "many"
+    )  # As if it had asked for 14 folds, and got 12.
+    manifest = (many / "config.json").read_text()
+    (many / "config.json").write_text(manifest.replace('"folds": 2', '"folds": 14'))
+    save_log(tmp_path / "grown.csv", range(14))
+    with pytest.raises(api.UserError, match="repeats episodes"):
+        carry_on(
+            pd.read_csv(tmp_path / "grown.csv"), many, **{"data.folds": 14, "model.members": 14}
+        )
+
+
 def test_a_run_goes_from_logs_to_an_environment_and_on(scripts, logged, tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
     train(scripts, "gym", first, f"train.init_from={logged} {RAIL} {SCORING}")
@@ -148,6 +176,16 @@ def test_a_run_goes_from_logs_to_an_environment_and_on(scripts, logged, tmp_path
     # The log has no reward, so its rows must not count as rewards of zero.
     reward = api.load(second).params["dynamics"]["scales"]["target_mean"][-1]
     assert reward == pytest.approx(np.mean([rows["reward"] for rows in own]))
+    train(
+        scripts,
+        "gym",
+        third := tmp_path / "third",
+        f"train.init_from={second} {SCORING} data.env_options=scale=9",
+    )
+    reward = api.load(third).params["dynamics"]["scales"]["target_mean"][-1]
+    assert reward == pytest.approx(
+        collection.joined(datasets.read_each(third / "data"))["reward"].mean()
+    )
     assert "cannot carry on" in train(
         scripts, "drone", tmp_path / "no", f"train.init_from={first}", 2
     )

@@ -114,6 +114,7 @@ def test_a_changed_option_or_file_is_never_missed(scripts, blind, tmp_path, monk
     message = scripts.call(*TRAIN, OWN[0], "--workdir=run", status=2).stderr
     assert "model.options.length is 6" in message
     Path("gru.py").write_text(GRU.replace("hidden: int = 32", "hidden: int = 24"))
+    assert api.load("run").model.predict([0.0], [0.0]).state.shape == (1,)  # By the run's copy.
     assert "gru.py has changed" in scripts.call(*TRAIN, *OWN, "--workdir=run", status=2).stderr
 
 

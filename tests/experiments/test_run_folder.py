@@ -16,6 +16,7 @@ from experiments import systems
 from experiments.harness import checkpoints, config, datasets, pipeline, run_folder, train_loop
 from experiments.harness.errors import TrainingDivergedError, UserError
 from experiments.harness.run_folder import Run
+from wm.ensemble import keeping_members_apart
 
 
 def flip_a_byte(path):
@@ -156,3 +157,16 @@ def test_a_folder_that_is_not_our_run_is_left_alone(tmp_path, name, content, cau
     ):
         pass
     assert (tmp_path / name).read_text() == content
+
+
+def test_no_member_of_an_ensemble_is_moved_by_anothers_gradient():
+    rng, optimiser = np.random.default_rng(0), keeping_members_apart(train_loop.muon(0.01, 2))
+    members = {"bias": rng.normal(size=(3, 8)), "kernel": rng.normal(size=(3, 4, 8))}
+    gradient = {"params": {"members": jax.tree.map(np.float32, members)}}
+    other = jax.tree.map(lambda leaf: np.r_[1 - leaf[:1], leaf[1:]], gradient)
+    updates = [
+        optimiser.update(each, optimiser.init(gradient), gradient)[0] for each in (gradient, other)
+    ]
+    for first, second in zip(*map(jax.tree.leaves, updates), strict=True):
+        np.testing.assert_allclose(first[1:], second[1:], atol=1e-7)
+        assert np.abs(first[0] - second[0]).max() > 1e-4

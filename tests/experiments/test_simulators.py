@@ -112,7 +112,8 @@ def test_an_edit_to_an_included_file_is_noticed(robot):
     assert seen[0] == seen[1] != seen[2]
 
 
-def test_gymnasium_has_no_oracle(scripts):
+def test_gymnasium_has_no_oracle_but_a_workdir_may_bring_one(scripts):
+    assert config.load("gym", {"eval.agents": "oracle"}, systems.schema)
     refused = scripts.call("train_wm", "--config=gym", "--config.eval.agents=oracle", status=2)
     assert "an MJCF file, or Brax" in refused.stderr
 

@@ -82,6 +82,9 @@ def test_it_learns_a_mean_its_noise_and_an_ending_and_is_unsure_far_from_the_dat
     np.testing.assert_allclose(near.reward, 0.25, atol=0.03)
     np.testing.assert_allclose(near.termination, [0, 1], atol=0.05)
     assert model.predict([-0.5, 0], [4.0]).std[0] > 3 * near.std[0, 0]
+    starts, plans, key = np.float32([[-0.5, 0], [0.5, 0]]), np.zeros((2, 3, 1)), jax.random.key(0)
+    together, alone = model.imagine(starts, plans, key), model.imagine(starts[1], plans[1:], key)
+    np.testing.assert_allclose(together.next_state[:, :, 1:], alone.next_state, atol=1e-5)
     with pytest.raises(ValueError, match="states of 2 numbers"):
         model.predict([0], [0])
 

@@ -85,10 +85,12 @@ class Scales(struct.PyTreeNode):
     def needs_float64(self, state: Float[np.ndarray, "... state"], low: Any, high: Any) -> bool:
         """Whether float32 would blur a state's usual change, or an action between these bounds."""
         usual, span = np.asarray(self.values["target_std"])[:-1], np.subtract(high, low)
-        return any(
-            (_FLOAT32_STEP * np.abs(value) > _NOTICEABLE * unit).any(where=unit > 0)
-            for value, unit in ((state, usual), (np.asarray(low), np.asarray(span)))
-        )
+        return bool(blurred(state, usual).any() or blurred(np.asarray(low), span).any())
+
+
+def blurred(values: Any, units: Any) -> Any:
+    """Whether float32 would round each value by a noticeable share of its unit."""
+    return (_FLOAT32_STEP * abs(values) > _NOTICEABLE * units) & (units > 0)
 
 
 def statistics(features: np.ndarray, targets: np.ndarray) -> dict[str, np.ndarray]:

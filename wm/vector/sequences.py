@@ -1,12 +1,13 @@
 """From recorded transitions to the batches of sequences that a recipe's loss gets."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from wm.vector.scales import Scales, Sizes, statistics
@@ -17,7 +18,8 @@ Transitions = Mapping[str, np.ndarray]
 An environment's also have `reward`, `terminated`, and `rewarded`, which says that both are known.
 """
 
-_RAW = ("state", "action", "next_state", "reward", "terminated")
+_MOTION = ("state", "action", "next_state")
+_RAW = (*_MOTION, "reward", "terminated")
 
 
 @chex.dataclass(frozen=True)
@@ -84,26 +86,32 @@ def cross_validating(
     order = np.argsort(fold, kind="stable")
     rows = {
         name: np.concatenate([log[name][order], *(each[name] for each in more)])
-        for name in ("state", "action", "next_state", "episode")
+        for name in (*_MOTION, "episode")
     }
     held_out = np.searchsorted(fold[order], np.column_stack([unseen, unseen + 1]))
     return table(sizes, rows) | {"held_out": held_out.astype(np.int32)}
 
 
-def overlap(log: Transitions, earlier: Transitions) -> Literal["none", "start", "other"]:
-    """Whether the log begins with the earlier rows, or else repeats any whole episode of theirs."""
-    new, old = (np.c_[rows["state"], rows["action"], rows["next_state"]] for rows in (log, earlier))
-    if np.array_equal(new[: len(old)], old):
-        return "start"
-    episodes = [
-        {
-            part.tobytes()
-            for part in np.split(numbers, np.flatnonzero(np.diff(rows["episode"])) + 1)
-            if np.ptp(part, axis=0).any()
-        }
-        for numbers, rows in ((new, log), (old, earlier))
-    ]
-    return "other" if episodes[0] & episodes[1] else "none"
+def extends(log: Transitions, earlier: Transitions) -> bool:
+    count = len(earlier["state"])
+    return all(np.array_equal(log[name][:count], earlier[name]) for name in (*_MOTION, "episode"))
+
+
+def repeats(log: Transitions, earlier: Transitions) -> bool:
+    """Whether most steps that move, in any of the log's episodes, are among the earlier rows.
+
+    Rows are compared to a thousandth of each column's spread, so saving a log again hides nothing.
+    """
+    new, old = (np.column_stack([rows[name] for name in _MOTION]) for rows in (log, earlier))
+    if new.shape[1] != old.shape[1]:
+        return False
+    unit = np.where(np.ptp(old, axis=0) > 0, old.std(0) / 1000, 1)
+    new_keys, old_keys = (
+        pd.util.hash_pandas_object(pd.DataFrame(np.round(rows / unit) + 0.0), index=False)
+        for rows in (new, old)
+    )
+    moves = (log["state"] != log["next_state"]).any(1)
+    return bool((new_keys.isin(old_keys)[moves].groupby(log["episode"][moves]).mean() > 0.5).any())
 
 
 def steps_left(rows: Transitions) -> Int[np.ndarray, " rows"]:

@@ -193,6 +193,8 @@ def _run_for(study: Study, folder: Path, run: Run) -> Run:
     own = folder / "runs" / f"{training['system']}-{name}"
     if study.borrowed and not own.exists():
         borrowed = dataclasses.replace(run, folder=study.borrowed)
-        if training_settings(borrowed.recorded_settings()) == training:
+        recorded = borrowed.recorded_settings()
+        recorded |= config.model_at_hand(recorded, study.borrowed)
+        if training_settings(recorded) == training:
             return borrowed
     return dataclasses.replace(run, folder=own)

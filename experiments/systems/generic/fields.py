@@ -70,8 +70,6 @@ def _check_together(settings: Settings) -> None:
             "An MJCF file as data.env_id goes with --config=gym, and with a function as"
             " data.reward=file.py:name. Other environments have their own reward. See docs/own.md."
         )
-    if "oracle" in settings["eval.agents"] and not (is_mjcf or is_brax):
-        raise UserError("The oracle needs a simulator that it can set: an MJCF file, or Brax.")
 
 
 def _simulator(settings: Settings) -> dict[str, str]:

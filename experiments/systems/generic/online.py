@@ -48,11 +48,7 @@ def stages(config: ConfigDict) -> Sequence[AnyStage]:
         }
 
     def actor(params: Params) -> Agent:
-        """Chance collects until there is a model that has met the reward."""
-        scales = params.get("dynamics", {}).get("scales")
-        if scales and ("action_bounds" in scales or scales["target_std"][-1] > 0):
-            return agent("planner", config, params, config.data.planner)
-        return agent("random", config, {})
+        return agent("planner" if params else "random", config, params, config.data.planner)
 
     untrained, rounds = functools.partial(model, config, {}), config.data.rounds
     stage = recipes.stage(config, agents.recipe(config), untrained, prepare, config.train, rounds)

@@ -84,6 +84,8 @@ def simulator(config: ConfigDict) -> CompiledSimulator | HostSimulator:
     env = environment(config)
     if isinstance(env, BraxEnv):
         return CompiledSimulator(from_brax.advancing(env.source))
+    if not mjcf_path(config.data.env_id):
+        raise UserError("The oracle needs a simulator that it can set: an MJCF file, or Brax.")
     return HostSimulator(from_mjcf.advancing(env.source), _judge(_reward(config)))
 
 

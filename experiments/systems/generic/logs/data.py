@@ -60,27 +60,31 @@ def with_inherited(run: Run, log: Dataset) -> Any:
     way would be scored by members that have learned it.
     """
     assert run.parent
-    config, folder = run.config, run.parent.data_folder
+    config, folder, before = run.config, run.parent.data_folder, run.parent.recorded_settings()
+    for field in ("data.state", "data.action"):
+        old, new = names(before.get(field, "")), names(run.settings[field])
+        if old != new and set(old) == set(new):
+            raise UserError(f"{field} must keep the order that was learned: {','.join(old)}.")
     runs = list(filter(None, [*datasets.inherited(folder), datasets.read_each(folder)]))
-    if "rate" not in names(config.data.skip_checks):
-        with _refusing(config, "data"):
-            for shard in (each for shards in runs for each in shards.values() if "periods" in each):
+    skipped, inherited = names(config.data.skip_checks), list(map(collection.transitions, runs))
+    if inherited and "data.folds" in before:
+        # Each member must go on skipping the same episodes.
+        sides = (log, config.data.folds), (inherited[-1], before["data.folds"])
+        if len({min(folds, rows["episode"][-1] + 1) for rows, folds in sides}) == 1:
+            while inherited and sequences.extends(log, inherited[-1]):
+                inherited.pop()
+    with _refusing(config, "data"):
+        for shard in (each for shards in runs for each in shards.values() if "periods" in each):
+            if "rate" not in skipped:
                 log_clock.check_same_rate(config.data.path, log["periods"], shard["periods"])
-    inherited = list(map(collection.transitions, runs))
-    repeats = [sequences.overlap(log, rows) for rows in inherited]
-    same_folds = config.data.folds == run.parent.recorded_settings().get("data.folds")
-    extends = [each == "start" for each in repeats]
-    if "other" in repeats or (
-        any(extends) and not (same_folds and all(extends[extends.index(True) :]))
-    ):
-        raise UserError(
-            f"{config.data.path} repeats episodes that {run.parent.folder} has learned, so its"
-            " scores would flatter the model. Give only new episodes, or the old log with new ones"
-            " after it and the same data.folds."
-        )
-    return log | {
-        "inherited": [rows for rows, same in zip(inherited, extends, strict=True) if not same]
-    }
+        if "episodes" not in skipped and any(sequences.repeats(log, rows) for rows in inherited):
+            raise LogError(
+                f"{config.data.path} repeats episodes that {run.parent.folder} has learned, so its"
+                " scores would flatter the model. Give only new episodes, or the old log with new"
+                " ones after it, in as many data.folds as the old one had.",
+                "episodes",
+            )
+    return log | {"inherited": inherited}
 
 
 def sizes(config: ConfigDict, columns: np.ndarray) -> Sizes:
