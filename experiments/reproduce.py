@@ -46,7 +46,8 @@ def main() -> None:
             with outputs.Folder(out).replacing() as new:
                 text = publish.publish(study, measured, systems.load, new)
             files.write(run.report_path, (out / "report.html").read_bytes())
-            print(f"\n{text}\n\nepisodes: {out / 'episodes.csv'}\ntables: {out / 'tables'}")
+            played = "" if measured.episodes.empty else f"episodes: {out / 'episodes.csv'}\n"
+            print(f"\n{text}\n\n{played}tables: {out / 'tables'}")
             print(f"report: {run.report_path}")
 
     cli.run(__doc__, values, reproduce)

@@ -30,7 +30,8 @@ class Controller(struct.PyTreeNode):
     high: Float[Any, " action"]
     reward_spread: Any = 1.0
     guide: Callable[[Array], Array] | None = None  # A pytree, from a state to an action in −1..1.
-    # Of (state, action, next state). It takes the place of the predicted reward.
+    # Each is of (state, action, next state), and takes the place of the predicted reward.
+    step_reward: Callable[..., Array] | None = struct.field(pytree_node=False, default=None)
     step_cost: Callable[..., Array] | None = struct.field(pytree_node=False, default=None)
 
     def action(self, state: Array, planned: Array) -> Array:
@@ -38,14 +39,18 @@ class Controller(struct.PyTreeNode):
         return self.low + (self.high - self.low) * (jnp.clip(guided, -1, 1) + 1) / 2
 
     def running_cost(self, imagined: Any, plans: cem.Candidates) -> Array:
-        if self.step_cost:
-            each = jnp.vectorize(self.step_cost, signature="(s),(a),(s)->()")
+        def at_each_step(function: Callable[..., Array]) -> Array:
+            each = jnp.vectorize(function, signature="(s),(a),(s)->()")
             return each(imagined.state, imagined.action, imagined.next_state)
+
+        if self.step_cost:
+            return at_each_step(self.step_cost)
+        reward = at_each_step(self.step_reward) if self.step_reward else imagined.reward
         penalty = self.settings.doubt_weight * imagined.doubt
         if self.guide is not None:  # Where all plans do equally well, the guide is left alone.
             effort = jnp.expand_dims((plans**2).sum(-1).T, tuple(range(1, penalty.ndim - 1)))
             penalty += self.settings.correction_weight * effort
-        return self.reward_spread * penalty - imagined.reward
+        return self.reward_spread * penalty - reward
 
     def problem(self, state: Array, noise_key: PRNGKeyArray) -> mpc.Problem:
         objective = Objective(

@@ -17,6 +17,7 @@ from wm.vector_dynamics import VectorDynamics
 
 _STEPS, _LEARNING_RATE, _BATCH_SIZE = 400, 0.01, 256
 _EPISODES, _EPISODE_STEPS = 40, 25
+_AHEAD, _MOST_ERROR = 3, 0.4
 
 
 class ContractError(Exception):
@@ -86,28 +87,44 @@ def check_shapes(recipe: Recipe, sizes: Sizes) -> None:
 
 
 def check_recipe(recipe: Recipe) -> None:
-    """Besides the above, what its loss teaches must be what `observe` and `step` then predict."""
-    sizes, rows = Sizes(2, 1), _spring()
-    check_shapes(recipe, sizes)
-    model = _fitted(
-        VectorDynamics(recipe, 1, None, Scales.blank(sizes)), sequences.table(sizes, rows)
-    )
-    check_dynamics(model, rows["state"][0].astype(np.float32), rows["state"][0], 1)
+    """Besides the above, what its loss teaches must be what `observe` and `step` then predict.
 
-    whole = {name: column.reshape(_EPISODES, _EPISODE_STEPS, -1) for name, column in rows.items()}
-    now, truth = (whole[name][:, -1] for name in ("state", "next_state"))
-    history = whole["state"][:, -recipe.length : -1], whole["action"][:, -recipe.length : -1]
-    forecast = model.predict(now, whole["action"][:, -1], history=history)
-    reward = whole["reward"][:, -1, 0]
-    for name, error, trivial in (
-        ("next state", forecast.state - truth, now - truth),
-        ("reward", forecast.reward - reward, reward - reward.mean()),
-    ):
-        share = np.abs(error).mean() / np.abs(trivial).mean()
-        problem = (
-            f"trained on a spring, it misses the {name} by {share:.0%} of a constant guess's error"
+    It is trained on a spring. A model with memory is shown only the position.
+    """
+    blank, key = Scales.blank(Sizes(2, 1)), jax.random.key(0)
+    check_shapes(recipe, blank.sizes)
+    has_memory = (
+        jax.eval_shape(lambda: recipe.bind(recipe.init(key, blank), blank).init()) is not None
+    )
+    sizes = Sizes(1 if has_memory and recipe.length > 2 else 2, 1)
+    rows, untrained = _spring(sizes.state), VectorDynamics(recipe, 1, None, Scales.blank(sizes))
+    model = _fitted(untrained, sequences.table(sizes, rows))
+    check_dynamics(model, rows["state"][0], rows["state"][0], 1)
+
+    @jax.vmap
+    def last_steps(states: Any, actions: Any) -> Any:
+        earlier = model.remember(
+            states[:-_AHEAD], actions[:-_AHEAD], jnp.ones(len(states) - _AHEAD, bool), key
         )
-        _require(share < 0.5, f"{problem}. Do step and loss compute the same thing?")
+        belief = model.observe(earlier, states[-_AHEAD])
+        imagined = model.rollout(belief, states[-_AHEAD], actions[None, -_AHEAD:], key)
+        return imagined.next_state[:, 0, 0], imagined.reward[:, 0, 0]
+
+    model = model.replace(scales=model.scales.replace(noise_gain=0.0))
+    whole = {name: column.reshape(_EPISODES, _EPISODE_STEPS, -1) for name, column in rows.items()}
+    states, rewards = jax.device_get(jax.jit(last_steps)(whole["state"], whole["action"]))
+    now, truth, reward = (whole[name][:, -_AHEAD:] for name in ("state", "next_state", "reward"))
+    for name, predicted, true, guess in (
+        ("next state", states[:, 0], truth[:, 0], now[:, 0]),
+        (f"state after {_AHEAD} steps", states[:, -1], truth[:, -1], now[:, 0]),
+        ("reward", rewards[:, :1], reward[:, 0], reward.mean()),
+    ):
+        share = np.abs(predicted - true).mean() / np.abs(guess - true).mean()
+        problem = (
+            f"trained on a spring, it misses the {name} by {share:.0%} of a blind guess's error"
+        )
+        advice = "Does step compute what loss trains, and put its prediction into the belief?"
+        _require(share < _MOST_ERROR, f"{problem}. {advice}")
 
 
 def _fitted(model: VectorDynamics, data: Any) -> VectorDynamics:
@@ -136,15 +153,22 @@ def _fitted(model: VectorDynamics, data: Any) -> VectorDynamics:
     return bound(fit(jax.random.key(0)))
 
 
-def _spring() -> dict[str, np.ndarray]:
-    """A damped spring under random forces, whose reward is minus its extension."""
+def _spring(shown: int) -> dict[str, np.ndarray]:
+    """A damped spring under random forces, whose reward is minus its extension.
+
+    A state is the first `shown` of its position and its speed.
+    """
     rng = np.random.default_rng(0)
     actions = rng.uniform(-1, 1, (_EPISODE_STEPS, _EPISODES, 1))
     states = [rng.normal(size=(_EPISODES, 2))]
     for action in actions:
         states.append(states[-1] @ [[1, -0.2], [0.2, 0.9]] + action * [0, 0.5])
+    states = [state[:, :shown] for state in states]
     columns: dict[str, Any] = {"state": states[:-1], "action": actions, "next_state": states[1:]}
-    rows = {name: np.concatenate(np.swapaxes(steps, 0, 1)) for name, steps in columns.items()}
+    rows = {
+        name: np.vstack(np.swapaxes(steps, 0, 1), dtype=np.float32)
+        for name, steps in columns.items()
+    }
     episode = np.arange(_EPISODES).repeat(_EPISODE_STEPS)
     return rows | {"reward": -rows["state"][:, 0], "episode": episode}
 

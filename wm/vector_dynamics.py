@@ -54,6 +54,10 @@ class VectorDynamics(Ensemble):
             )
         states, actions, *valid = history or (state[..., None, :], action[..., None, :], False)
         states, actions = np.asarray(states, float), np.asarray(actions, float)
+        steps = (*leading, states.shape[-2] if states.ndim > 1 else 0)
+        if (states.shape, actions.shape) != ((*steps, sizes.state), (*steps, sizes.action)):
+            shapes = f"{states.shape} and {actions.shape}"
+            raise ValueError(f"A history is two arrays of (..., steps, size), not {shapes}.")
         valid = np.broadcast_to(valid[0] if valid else True, states.shape[:-1])
         chosen = np.moveaxis(np.broadcast_to(chosen, (self.members, *leading)), 0, -1)
         inputs = state, action, chosen, (states, actions, valid)

@@ -6,6 +6,7 @@ import functools
 import importlib
 import importlib.util
 import sys
+import textwrap
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -14,6 +15,8 @@ from typing import Any, NamedTuple
 
 from experiments.harness import cli, files, options, own_code, provenance
 from experiments.harness.errors import UserError
+
+_LONGEST_MESSAGE = 400  # Of an error in the user's code. JAX's run on for pages.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -149,7 +152,7 @@ def failure(error: Exception) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if own_code.is_users(Path(frame.filename))]
     where = f"{own_code.shown(Path(own[-1].filename))}, line {own[-1].lineno}: " if own else ""
-    return f"{where}{type(error).__name__}: {' '.join(str(error).split())}"
+    return f"{where}{type(error).__name__}: {textwrap.shorten(str(error), _LONGEST_MESSAGE)}"
 
 
 def _hidden_by_ours(place: str) -> Path | None:

@@ -31,6 +31,11 @@ def check_used(configs: Iterable[Mapping[str, Any]]) -> None:
         raise UserError(f"{unused[0]} is for a function of yours, and {owner(unused[0])} is none.")
 
 
+def in_use(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings without the options that a built-in model or planner would ignore."""
+    return {k: v for k, v in settings.items() if not owner(k) or ":" in settings[owner(k)]}
+
+
 def fitted(function: Callable[..., Any], given: Mapping[str, Any], subject: str) -> dict[str, Any]:
     """The options are the function's parameters that have defaults, and keep their types."""
     parameters = inspect.signature(function).parameters.values()

@@ -178,7 +178,7 @@ def _carried_on(run: Run, stage: Stage, fresh: Any) -> Any:
         if jax.tree.map(np.shape, part) != jax.tree.map(np.shape, fresh[name]):
             raise UserError(
                 f"Cannot carry on {run.settings['train.init_from']}: its {stage.name} has other"
-                " shapes. The model's settings and the sizes of states and actions must not change."
+                " shapes. Keep its model.* settings, and its sizes of states and actions."
             )
     return fresh | taken
 

@@ -62,7 +62,9 @@ def test_the_example_and_the_stock_model_keep_the_contract():
         ("jnp.zeros(self.scales.sizes.state)", "0.0", "init gives a belief of the shapes"),
         ("errors.mean(where=batch.mask)", "errors", "loss must return a number"),
         ("return Recipe(init, loss, Gru, length)", "return Gru", "must return a wm.recipe.Recipe"),
-        ("features(state, action)", "features(state, -action)", "misses the next state"),
+        ("(memory, outputs.state), outputs", "(memory, state), outputs", "after 3 steps"),
+        ("(memory, outputs.state), outputs", "(0 * memory, outputs.state), outputs", "next state"),
+        ("features(state, action)", "features(state, -action)", "misses the"),
     ],
 )
 def test_a_broken_promise_is_named(tmp_path, old, new, cause):

@@ -29,6 +29,8 @@ def fenced(state, action, after):
     return 1.0, abs(after[0]) > 0.3
 def vector(state, action, after):
     return after
+def past_the_end(state, action, after):
+    return after[40]
 """
 
 
@@ -91,6 +93,7 @@ def test_a_reward_may_end_the_episode_and_the_oracle_foresees_it():
         ("</mujoco>", "", "seed=0", "XML"),
         ("", "", "data.reward=", "data.reward=file.py:name"),
         ("", "", "data.reward=task.py:vector", "must return one number"),
+        ("", "", "data.reward=task.py:past_the_end", "line 9: IndexError.*size 18"),
         ("", "", "data.env_options=frameskip=2", "frameskip"),
         ("", "", "data.env_id=robt.xml", "must be a file"),
         ("", "", "data.env_id=Pendulum-v1", "have their own reward"),

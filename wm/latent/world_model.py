@@ -95,7 +95,7 @@ class WorldModel(nn.Module):
         """One goal's part of `offsets`, in a fraction of the time."""
         head = self.offset_head.variables["params"]
         weights, bias = (
-            jnp.reshape(head[name].T, (self.goals, 2, -1)) for name in ("kernel", "bias")
+            jnp.asarray(head[name]).T.reshape(self.goals, 2, -1) for name in ("kernel", "bias")
         )
         return (latent[..., None, :] * weights[goal]).sum(-1) + bias[goal, :, 0]
 

@@ -16,6 +16,7 @@ from experiments.harness import (
     drivers,
     episodes,
     files,
+    options,
     pipeline,
     provenance,
     run_folder,
@@ -116,7 +117,10 @@ def jobs_of(
     for table in study.tables:
         for cell in (line.cell for line in table.lines):
             for index, (seed, numbers) in enumerate(cell.deal().items()):
-                settings, key = cell.settings | {"seed": seed}, cell.key | {"seed": seed}
+                settings, key = (
+                    options.in_use(cell.settings) | {"seed": seed},
+                    cell.key | {"seed": seed},
+                )
                 run = _run_for(study, folder, Run(folder, settings, cell.schema))
                 slots = min(settings["eval.batch_size"], most_slots)
                 slots = slots if study.pooled else min(slots, settings["eval.episodes"])

@@ -44,6 +44,8 @@ def publish(study: Study, results: Results, system_of: Callable[[str], System], 
         f"{dealt} on the {settings['eval.split']} split, on {results.origin['device']}."
         f" {statistics.intervals(results.episodes)}"
     ).strip()
+    if results.episodes.empty:
+        subtitle = f"{_QUICK if settings['quick'] else ''} On {results.origin['device']}.".strip()
     for spec in study.tables:
         views = Tabulation(spec, results, system_of, study.settings["source"])
         own = list(_sections(spec, views, (spec.title or spec.name) + mark))
@@ -83,7 +85,9 @@ def _marked_quick(section: Section) -> Section:
 def _sections(spec: TableSpec, views: Tabulation, title: str) -> Iterator[Section]:
     if spec.diagnostic:
         points = views.diagnostic()
-        figure = charts.curves(points, spec.across, spec.panels, "")
+        figure = charts.curves(
+            points, spec.across, spec.panels, "" if spec.panels else spec.diagnostic
+        )
         yield Section(spec.name, title, spec.caption, views.grid(points), figure)
         return
     points = views.successes()

@@ -64,11 +64,14 @@ def _check_together(settings: Settings) -> None:
     for name in ("data.steps", "train.steps"):
         if settings[name] < settings["data.rounds"]:
             raise UserError(f"{name} cannot be less than data.rounds ({settings['data.rounds']}).")
-    is_mjcf, is_brax = bool(mjcf_path(settings["data.env_id"])), settings["data.library"] == "brax"
-    if is_mjcf != bool(settings["data.reward"]) or (is_mjcf and is_brax):
+    is_mjcf = bool(mjcf_path(settings["data.env_id"]))
+    if is_mjcf and settings["data.library"] == "brax":
+        raise UserError("An MJCF file runs on MuJoCo, not Brax. Use --config=gym.")
+    if is_mjcf and not settings["data.reward"]:
+        raise UserError("An MJCF file needs a reward function: data.reward=file.py:name.")
+    if settings["data.reward"] and not is_mjcf:
         raise UserError(
-            "An MJCF file as data.env_id goes with --config=gym, and with a function as"
-            " data.reward=file.py:name. Other environments have their own reward. See docs/own.md."
+            "data.reward is for an MJCF file. Other environments have their own reward."
         )
 
 

@@ -32,9 +32,14 @@ def agent(name: str, config: ConfigDict, params: Params, group: Any = None) -> A
     if name == "random":
         return agents.Random(*np.asarray(bounds, float))
     true = tasks.simulator(config) if name == "oracle" else None
-    return agents.planner(
+    made = agents.planner(
         config, group or config.planner, model(config, params), guide, bounds, true
     )
+    if config.data.reward and not made.controller.step_cost:  # What is given need not be learned.
+        return made.replace(
+            controller=made.controller.replace(step_reward=tasks.step_reward(config))
+        )
+    return made
 
 
 def stages(config: ConfigDict) -> Sequence[AnyStage]:

@@ -89,15 +89,31 @@ def simulator(config: ConfigDict) -> CompiledSimulator | HostSimulator:
     return HostSimulator(from_mjcf.advancing(env.source), _judge(_reward(config)))
 
 
+def step_reward(config: ConfigDict) -> Any:
+    return _without_ending(_reward(config))
+
+
 def _reward(config: ConfigDict) -> Any:
     return extensions.resolve(config.data.reward, {}, _REWARD)
 
 
 @functools.cache
+def _without_ending(reward: Any) -> Any:
+    return lambda *step: _judge(reward)(*step)[0]
+
+
+@functools.cache
 def _judge(reward: Any) -> Any:
-    """Compiled, so that the environment runs it as the oracle does, and gives it JAX's arrays."""
+    """Compiled, so that the environment runs it as planners do, and gives it JAX's arrays."""
 
     def judge(*step: Any) -> tuple[Any, Any]:
+        # JAX reads past the end of an array without a word, so NumPy has a look first.
+        with np.errstate(all="ignore"):
+            try:
+                reward.found(*(np.ones(each.shape) for each in step))
+            except Exception as error:  # Any other failure is for JAX to judge.
+                if isinstance(error, IndexError):
+                    raise UserError(f"{reward.reference}: {extensions.failure(error)}") from None
         return result if isinstance(result := reward(*step), tuple) else (result, False)
 
     return jax.jit(judge)

@@ -32,8 +32,8 @@ def _check_together(settings: Settings) -> None:
         raise UserError(f"{clash[0]}_std would stand twice in predictions.csv. Rename that column.")
     if not listed["frame"] and any(listed[name] for name in ("points", "vectors", "headings")):
         raise UserError("data.points, data.vectors and data.headings need a data.frame.")
-    if settings["model.members"] < settings["data.folds"]:
-        raise UserError("model.members cannot be less than data.folds: each fold needs a member.")
+    if (members := settings["model.members"]) < (folds := settings["data.folds"]):
+        raise UserError(f"Each of {folds} folds needs one of {members} members. Lower data.folds.")
 
 
 def _inputs(settings: Settings) -> dict[str, str]:
@@ -49,7 +49,7 @@ SCHEMA = Schema(
     {f"data.{name}": _list for name in logs.COLUMN_LISTS}
     | dict.fromkeys(("data.skip_checks", "eval.skip_checks"), _checks),
     agents={"planner": ("summary", "dynamics", "calibration")},
-    diagnostics={"open_loop": ("steps ahead",)},
+    diagnostics={"open_loop": ("measure", "steps ahead")},
     inputs=_inputs,
     carries_on=("generic",),
 )

@@ -39,7 +39,8 @@ def diagnose(config: ConfigDict, params: Params) -> dict[str, pd.DataFrame]:
     log = data.to_score(config, params["summary"]) if path else data.collect(config)
     errors = training.scorer(config, params, log, not path).open_loop(config.eval.horizon)
     shares = scoring.relative(errors)[scoring.MODEL]
-    return {"open_loop": shares.reset_index(name="value")}
+    labelled = pd.concat({"error / that of no change": shares}, names=["measure"])
+    return {"open_loop": labelled.reset_index(name="value")}
 
 
 def write(run: Run, params: Params, out: Path) -> str:
