@@ -8,6 +8,7 @@ from pathlib import Path
 import chex
 import gymnasium
 import numpy as np
+import optax
 import pandas as pd
 import pytest
 
@@ -16,6 +17,9 @@ from envs.protocol import split_key
 from experiments import api, systems
 from experiments.harness import collection, config, datasets, episodes, options, runner
 from experiments.harness.errors import UserError
+from experiments.harness.online import Rounds
+from experiments.harness.run_folder import Run
+from experiments.harness.train_loop import Stage, is_finished
 from experiments.systems.generic import online, tasks
 
 CARTS = Path(__file__).with_name("carts.py")
@@ -100,6 +104,31 @@ def test_episodes_run_across_rounds_and_are_replayed_after_an_interruption(capsy
     np.testing.assert_array_equal(rows["state"][1:100], rows["next_state"][:99])
     chex.assert_trees_all_equal(collected(cfg, interrupted=True), shards)
     assert not capsys.readouterr().err
+
+
+def test_each_round_fits_every_stage_in_turn_and_the_next_acts_by_them(tmp_path):
+    cfg, seen = configured("Rail", **LONG_EPISODES), []
+
+    def stage(name, target):
+        """Each of its steps sets its parameter to the target."""
+
+        def loss(params, wanted, key):
+            return (params["x"] - wanted) ** 2 / 2, {}
+
+        return Stage(name, 3, optax.sgd(1.0), lambda key: {"x": 0.0}, target, loss)
+
+    def actor(params):
+        seen.append({name: float(own["x"]) for name, own in params.items()})
+        return online.agent("random", cfg, {})
+
+    stages = [
+        stage("rows", lambda rows, earlier: float(len(rows["state"]))),
+        stage("twice", lambda rows, earlier: 2 * earlier["rows"]["x"]),
+    ]
+    (run := Run(tmp_path, config.flatten(cfg.to_dict()))).record("cpu")
+    Rounds(stages, lambda: tasks.environment(cfg), actor).each_stage()[0].train(run, dict, {})
+    assert seen == [{}, {"rows": 40, "twice": 80}, {"rows": 80, "twice": 160}]
+    assert all(is_finished(run, each) for each in stages)
 
 
 def test_an_episode_that_cannot_be_replayed_is_left_and_that_is_said(capsys):

@@ -62,14 +62,14 @@ def model(config: ConfigDict, sizes: Sizes, variables: Any = None) -> VectorDyna
 
 
 def planner(
-    config: ConfigDict, group: Any, model: VectorDynamics, guide: Any, bounds: Any, true: Any = None
+    config: ConfigDict, group: Any, model: VectorDynamics, guide: Any, bounds: Any
 ) -> Planner:
-    """`group` is the config's `planner` or `data.planner`. `true` takes the place of the model."""
+    """`group` is the config's `planner` or `data.planner`."""
     step_cost = extensions.resolve(group.cost, {"default": None}, extensions.COST)
     low, high = np.asarray(bounds, float)
     controller = returns.Controller(
         Search.of(extensions.planner(group, PLANNERS), group),
-        true or model.replace(recipe=recipe(config, device.planning_precision(group.precision))),
+        model.replace(recipe=recipe(config, device.planning_precision(group.precision))),
         fill(returns.Settings, group),
         low,
         high,
@@ -78,7 +78,7 @@ def planner(
         guide=TrainedGuide(guide, model.scales) if guide and not step_cost else None,
         step_cost=step_cost,
     )
-    return Planner(controller, model.scales, privileged=bool(true), cpu_batch=1)
+    return Planner(controller, model.scales, cpu_batch=1)
 
 
 def observation_form(params: Any) -> tuple[int, int]:

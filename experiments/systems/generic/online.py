@@ -31,15 +31,13 @@ def agent(name: str, config: ConfigDict, params: Params, group: Any = None) -> A
     bounds, guide = _spaces(config, params)[1], params.get("dynamics", {}).get("guide")
     if name == "random":
         return agents.Random(*np.asarray(bounds, float))
-    true = tasks.simulator(config) if name == "oracle" else None
-    made = agents.planner(
-        config, group or config.planner, model(config, params), guide, bounds, true
-    )
-    if config.data.reward and not made.controller.step_cost:  # What is given need not be learned.
-        return made.replace(
-            controller=made.controller.replace(step_reward=tasks.step_reward(config))
-        )
-    return made
+    made = agents.planner(config, group or config.planner, model(config, params), guide, bounds)
+    controller = made.controller
+    if config.data.reward and not controller.step_cost:  # What is given need not be learned.
+        controller = controller.replace(step_reward=tasks.step_reward(config))
+    if name == "oracle":
+        controller = controller.replace(model=tasks.simulator(config))
+    return made.replace(controller=controller, privileged=name == "oracle")
 
 
 def stages(config: ConfigDict) -> Sequence[AnyStage]:
@@ -48,9 +46,8 @@ def stages(config: ConfigDict) -> Sequence[AnyStage]:
         # Room for all the rows to come, so that one program serves every round.
         table = sequences.table(sizes, rows, rows["inherited"].sum() + config.data.steps)
         axes = np.float32(tasks.environment(config).spaces.observation_axes)
-        return table | {
-            "scales": table["scales"] | {"action_bounds": bounds, "observation_axes": axes}
-        }
+        spaces = {"action_bounds": bounds, "observation_axes": axes}
+        return table | {"scales": table["scales"] | spaces}
 
     def actor(params: Params) -> Agent:
         return agent("planner" if params else "random", config, params, config.data.planner)
@@ -81,9 +78,8 @@ def _guided(config: ConfigDict, stage: Stage) -> Stage:
 
     def controller(variables: Any) -> Any:
         bounds, dynamics = _spaces(config, {})[1], model(config, {"dynamics": variables})
-        return agents.planner(
-            config, config.data.planner, dynamics, variables["guide"], bounds
-        ).controller
+        planner = agents.planner(config, config.data.planner, dynamics, variables["guide"], bounds)
+        return planner.controller
 
     def loss(variables: Any, data: Any, key: PRNGKeyArray) -> tuple[Array, dict[str, Array]]:
         model_key, *keys = jax.random.split(key, 3)

@@ -63,7 +63,10 @@ def test_every_cell_of_a_bundled_table_makes_its_agent_and_stages(name):
     for job in jobs.jobs_of(study, Path(), systems.load, "cpu", 64):
         assert job.program() and (job.numbers or job.diagnosed)
         needed = set(job.run.schema.agents[job.key["agent"]])
-        assert needed - {stage.name for stage in job.stages} <= {"selector"}  # Cloning may lack it.
+        # Cloning may lack a selector, and only a user's model gives the indoor drone this stage.
+        indoors = job.run.settings["system"] in ("drone", "drone.relations")
+        optional = {"dynamics"} if indoors else {"selector"}
+        assert needed - {stage.name for stage in job.stages} <= optional
 
 
 def test_a_users_table_survives_kills_and_agrees_with_a_plain_run(
