@@ -1,5 +1,6 @@
 """An ensemble over state vectors, as users call it: to predict one step, or to imagine many."""
 
+import functools
 from typing import Any
 
 import chex
@@ -8,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from wm.dynamics import Policy, Trajectory
+from wm.dynamics import Dynamics, Policy, Trajectory
 from wm.ensemble import Ensemble
 
 
@@ -59,12 +60,14 @@ class VectorDynamics(Ensemble):
             shapes = f"{states.shape} and {actions.shape}"
             raise ValueError(f"A history is two arrays of (..., steps, size), not {shapes}.")
         valid = np.broadcast_to(valid[0] if valid else True, states.shape[:-1])
-        chosen = np.moveaxis(np.broadcast_to(chosen, (self.members, *leading)), 0, -1)
-        inputs = state, action, chosen, (states, actions, valid)
+        inputs = state, action, (states, actions, valid)
         count = state.size // sizes.state
+        chosen = np.broadcast_to(chosen, (self.members, *leading)).reshape(self.members, count)
         rows = jax.tree.map(lambda each: each.reshape(count, *each.shape[len(leading) :]), inputs)
         with jax.enable_x64(True):  # The network stays in float32.
-            outputs = _forecast(self.replace(scales=self.scales.replace(noise_gain=0.0)), rows)
+            outputs = _forecast(
+                self.replace(scales=self.scales.replace(noise_gain=0.0)), rows, chosen
+            )
         return [np.asarray(each, float).reshape(leading + each.shape[1:]) for each in outputs]
 
     def imagine(
@@ -87,24 +90,37 @@ class VectorDynamics(Ensemble):
 def mixture(means: Array, stds: Array, chosen: Array) -> tuple[Array, Array]:
     """The mean and variance over the chosen members, their disagreement included."""
     # As for a new draw from any sample: few members understate their spread, and miss its centre.
-    count = chosen.sum()
+    count = chosen.sum(0, dtype=means.dtype)
     disagreement = means.var(0, where=chosen) * (count + 1) / jnp.maximum(count - 1, 1)
     return means.mean(0, where=chosen), disagreement + (stds**2).mean(0, where=chosen)
 
 
 @jax.jit
-def _forecast(model: VectorDynamics, rows: Any) -> tuple[Array, ...]:
-    def one(
-        state: Array, action: Array, chosen: Array, history: tuple[Array, Array, Array]
-    ) -> tuple[Array, ...]:
+def _forecast(model: VectorDynamics, rows: Any, chosen: Array) -> tuple[Array, ...]:
+    def one_row(member: Dynamics, number: Array, state: Array, action: Array, history: Any) -> Any:
         # A model that samples gets other noise for each row, wherever that row stands in a batch.
-        seed = jax.lax.bitcast_convert_type(jnp.append(state, action), jnp.uint32).sum()
+        seed = jax.lax.bitcast_convert_type(jnp.append(state, action), jnp.uint32).sum() + number
         past_key, key = jax.random.split(jax.random.key(seed))
-        belief = model.observe(model.remember(*history, past_key), state)
-        outputs = model.step(belief, action, model.noise(key, ()))[1]
-        after = outputs.state
-        change = model.scales.sizes.coordinates.change(jnp.broadcast_to(state, after.shape), after)
-        mixed = mixture(change, outputs.std.reshape(len(chosen), -1), chosen[:, None])
-        return *mixed, outputs.reward.mean(where=chosen), outputs.termination.mean(where=chosen)
+        belief = member.observe(
+            member.remember(history[0], history[1], history[2], past_key), state
+        )
+        # Noise that it draws ahead stays at its mean, which also spares drawing it.
+        noise = jax.tree.map(
+            lambda x: jnp.zeros_like(x) if x.dtype == np.float32 else x, member.noise(key, ())
+        )
+        outputs = member.step(belief, action, noise)[1]
+        change = model.scales.sizes.coordinates.change(state, outputs.state)
+        predicted = (
+            change,
+            jnp.broadcast_to(outputs.std, change.shape),
+            outputs.reward,
+            outputs.termination,
+        )
+        return jax.tree.map(lambda each: jnp.asarray(each, jnp.float32), predicted)
 
-    return jax.vmap(one)(*rows)
+    def all_rows(member: Dynamics, number: Array) -> Any:
+        return jax.vmap(functools.partial(one_row, member, number))(*rows)
+
+    change, std, reward, ending = model.each(all_rows, jnp.arange(model.members))
+    mixed = mixture(change, std, chosen[..., None])
+    return *mixed, reward.mean(0, where=chosen), ending.mean(0, where=chosen)
