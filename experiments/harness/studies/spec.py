@@ -195,9 +195,7 @@ class _Reader:
         words = [f"{key}={own[key]}" for key in changed]
         words += [f"{key}={written[key]}" for key in ("seeds", "share") if key in written]
         if self.settings["quick"]:
-            settings |= {
-                key: min(settings[key], most) for key, most in schema.toy.items() if key in settings
-            }
+            settings |= {key: min(settings[key], most) for key, most in schema.toy.items()}
 
         seeds = min(self.settings["seeds"], written.get("seeds", math.inf))
         label = written.get("label", {})

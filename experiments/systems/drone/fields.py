@@ -5,6 +5,7 @@ from experiments.harness import search_limits
 from experiments.harness.schema import Schema, Settings
 
 PERCEIVING = ("world_model", "selector")
+TOY = {"data.flights": 12, "train.steps": 20, "train.batch_size": 8, "train.selector_steps": 40}
 
 
 def check_together(settings: Settings) -> None:
@@ -24,6 +25,5 @@ SCHEMA = Schema(
         "rollouts": ("flights", "predictor", "seconds"),
         "direction_probe": ("measure", "direction"),
     },
-    toy={"data.flights": 12, "train.steps": 20, "train.batch_size": 8}
-    | {"train.selector_steps": 40, "train.dynamics_steps": 20},
+    toy=TOY | {"train.dynamics_steps": 20},
 )

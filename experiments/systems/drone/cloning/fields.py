@@ -13,5 +13,5 @@ SCHEMA = Schema(
         "random": (),
     },
     episodes_per_scene=2,
-    toy=fields.SCHEMA.toy | {"train.threshold_episodes": 4},
+    toy=fields.TOY | {"train.threshold_episodes": 4},
 )
