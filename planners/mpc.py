@@ -31,6 +31,8 @@ class Problem(NamedTuple):
     state: Array  # Where imagined trajectories start.
     noise_key: PRNGKeyArray  # For the model.
     policy: Callable[[Array, Array], Array] | None = None  # (state, step of the plan) → action
+    # Turns what the search found into the action, or into a safe one.
+    execute: Callable[[cem.Info], Array] = lambda found: found.actions[0]
 
 
 class Memory(NamedTuple):
@@ -61,27 +63,19 @@ def plan(
     search: Search, model: Model, problem: Problem, belief: Any, start: cem.State, key: PRNGKeyArray
 ) -> tuple[cem.State, cem.Info]:
     start = jax.tree.map(lambda leaf: leaf.astype(float), start)
-    return search.plan(
-        functools.partial(cost, model, problem, belief), start, key, problem.constrain
-    )
+    cost_of = functools.partial(cost, model, problem, belief)
+    return search.plan(cost_of, start, key, problem.constrain)
 
 
 def act(
-    search: Search,
-    model: Model,
-    problem: Problem,
-    execute: Callable[[cem.Info], Array],
-    memory: Memory,
-    observation: Any,
-    key: PRNGKeyArray,
+    search: Search, model: Model, problem: Problem, memory: Memory, seen: Any, key: PRNGKeyArray
 ) -> tuple[Memory, Info]:
-    """One tick. `execute` turns what the search found into the action, or into a safe one."""
-    belief = model.observe(memory.belief, observation)
+    """One tick."""
+    belief = model.observe(memory.belief, seen)
     warm_start, found = plan(search, model, problem, belief, memory.plan, key)
-    action = execute(found)
+    action = problem.execute(found)
     after, expected = model.step(belief, action, model.noise(problem.noise_key, ()))
-    if memory.belief is None:
-        after = None
+    after = None if memory.belief is None else after
     # One bad observation must not spoil the memory for the rest of the episode.
     sound = jnp.all(jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(after)]))
     after = jax.tree.map(lambda new, old: jnp.where(sound, new, old), after, memory.belief)

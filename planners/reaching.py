@@ -14,6 +14,8 @@ from planners import cem, mpc
 from planners.objective import Objective
 from planners.search import Search
 
+Odometry = Literal["commanded", "predicted", "sensed"]
+
 
 class Settings(struct.PyTreeNode):
     filter_gain: float = 0.3
@@ -101,9 +103,7 @@ class Controller(struct.PyTreeNode):
     tick_s: float = struct.field(pytree_node=False)
     constrain: cem.Constraint = struct.field(pytree_node=False)
     cost: Callable[..., Array] = struct.field(pytree_node=False, default=plan_cost)
-    odometry: Literal["commanded", "predicted", "sensed"] = struct.field(
-        pytree_node=False, default="commanded"
-    )
+    odometry: Odometry = struct.field(pytree_node=False, default="commanded")
 
     def problem(self, goal: Goal, last: Array, key: PRNGKeyArray) -> mpc.Problem:
         """`last` is the last command or, for a robot that drifts, its velocity."""
@@ -119,14 +119,10 @@ class Controller(struct.PyTreeNode):
             each = jax.vmap(of_one_particle, (1, None)) if has_particles else of_one_particle
             return each(imagined.next_state, commands)[None]
 
-        noise_key = jax.random.fold_in(
-            key, 2**31 - 1
-        )  # Apart from any key that a search splits off.
+        noise_key = jax.random.fold_in(key, 2**31 - 1)  # Apart from the keys of any search.
         return mpc.Problem(Objective(whole_plan), self.constrain, jnp.zeros(2), noise_key)
 
-    def expected_paths(
-        self, belief: Any, plans: cem.Candidates
-    ) -> Float[Array, "samples horizon 2"]:
+    def expected_paths(self, belief: Any, plans: Array) -> Float[Array, "samples horizon 2"]:
         """The displacement after each command, as a mean over particles."""
         moved = self.model.rollout(belief, jnp.zeros(2), plans, jax.random.key(0), None).next_state
         return moved.reshape(len(moved), -1, len(plans), 2).mean(1).swapaxes(0, 1)
@@ -150,12 +146,10 @@ class Controller(struct.PyTreeNode):
             command = jnp.where(stop | found.failed | ~goal.known, 0, found.actions[0])
             return jnp.append(command, stop)
 
-        problem = self.problem(
-            goal, memory.command if self.odometry == "commanded" else velocity, key
-        )
-        kept, info = mpc.act(
-            self.search, self.model, problem, execute, memory.planning, percept.for_model, key
-        )
+        last = memory.command if self.odometry == "commanded" else velocity
+        problem = self.problem(goal, last, key)._replace(execute=execute)
+        observed = percept.for_model
+        kept, info = mpc.act(self.search, self.model, problem, memory.planning, observed, key)
         predicted = info.expected.state.reshape(-1, 2).mean(0)
         predicted = predicted if self.odometry == "predicted" else jnp.zeros(2)
         return Memory(kept, goal, info.action[:2], velocity, predicted), info

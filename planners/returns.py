@@ -1,5 +1,6 @@
 """Control for the highest return, or for the least of a cost that is given for each step."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -61,9 +62,8 @@ class Controller(struct.PyTreeNode):
             terminates=self.step_cost is None,
         )
         reach = 1 if self.guide is None else 2  # Enough to overrule the guide.
-        return mpc.Problem(
-            objective, lambda plans: jnp.clip(plans, -reach, reach), state, noise_key, self.action
-        )
+        constrain = functools.partial(jnp.clip, min=-reach, max=reach)
+        return mpc.Problem(objective, constrain, state, noise_key, self.action)
 
     def cost(self, belief: Any, state: Array, plans: cem.Candidates, key: PRNGKeyArray) -> Array:
         return mpc.cost(self.model, self.problem(state, key), belief, plans)
@@ -82,5 +82,5 @@ class Controller(struct.PyTreeNode):
             return jnp.clip(action, self.low, self.high)
 
         noise_key, search_key = jax.random.split(key)
-        problem = self.problem(state, noise_key)
-        return mpc.act(self.search, self.model, problem, execute, memory, observation, search_key)
+        problem = self.problem(state, noise_key)._replace(execute=execute)
+        return mpc.act(self.search, self.model, problem, memory, observation, search_key)

@@ -26,9 +26,8 @@ class Ensemble(Dynamics):
 
     def fresh(self, key: PRNGKeyArray) -> dict[str, Any]:
         """Untrained variables, as a checkpoint holds them: in nested dicts."""
-        params = jax.vmap(self.recipe.init, (0, None))(
-            jax.random.split(key, self.members), self.scales
-        )
+        keys = jax.random.split(key, self.members)
+        params = jax.vmap(self.recipe.init, (0, None))(keys, self.scales)
         return {"params": {"members": serialization.to_state_dict(params)}, "scales": {}}
 
     def with_variables(self, variables: Any) -> Self:
@@ -61,12 +60,7 @@ class Ensemble(Dynamics):
         return first.noise(key, (*shape, self.members))
 
     def rollout(
-        self,
-        belief: Belief,
-        state: Array,
-        plans: Array,
-        key: PRNGKeyArray,
-        policy: Policy | None = None,
+        self, belief: Belief, state: Array, plans: Array, key: Array, policy: Policy | None = None
     ) -> Trajectory:
         """Each member follows each plan on its own predictions, with its own noise."""
 

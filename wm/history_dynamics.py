@@ -67,9 +67,8 @@ def table(sizes: Sizes, rows: sequences.Transitions, ticks: int) -> dict[str, An
         begun = (past >= 0) & (rows["episode"][past] == rows["episode"][:, None])
         return np.asarray(values[past] * begun[..., None])
 
-    history = History(
-        sensed=window(rows["state"], numbers), action=window(rows["action"], numbers - 1)
-    )
+    sensed, sent = window(rows["state"], numbers), window(rows["action"], numbers - 1)
+    history = History(sensed=sensed, action=sent)
     targets = np.c_[rows["next_state"] - rows["state"], rows["moved"]]
     return sequences.table(sizes, rows, examples=(features(history, rows["action"]), targets))
 

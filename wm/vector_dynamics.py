@@ -12,6 +12,8 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from wm.dynamics import Dynamics, Policy, Trajectory
 from wm.ensemble import Ensemble
 
+_Past = tuple[Array, Array, Array]  # Earlier states and actions, and which of them are valid.
+
 
 @chex.dataclass(frozen=True)
 class Forecast:
@@ -44,10 +46,8 @@ class VectorDynamics(Ensemble):
 
     def forecast_change(self, state: Any, action: Any, chosen: Any, history: Any) -> list[Any]:
         """The change's mean and uncalibrated variance, the reward, and the chance of an ending."""
-        state = np.asarray(state, float)
-        action = np.asarray(action, float)
-        sizes = self.scales.sizes
-        leading = state.shape[:-1]
+        state, action = np.asarray(state, float), np.asarray(action, float)
+        sizes, leading = self.scales.sizes, state.shape[:-1]
         if (state.shape, action.shape) != ((*leading, sizes.state), (*leading, sizes.action)):
             raise ValueError(
                 f"The model takes states of {sizes.state} numbers, each with an action of"
@@ -64,10 +64,9 @@ class VectorDynamics(Ensemble):
         count = state.size // sizes.state
         chosen = np.broadcast_to(chosen, (self.members, *leading)).reshape(self.members, count)
         rows = jax.tree.map(lambda each: each.reshape(count, *each.shape[len(leading) :]), inputs)
+        noiseless = self.replace(scales=self.scales.replace(noise_gain=0.0))
         with jax.enable_x64(True):  # The network stays in float32.
-            outputs = _forecast(
-                self.replace(scales=self.scales.replace(noise_gain=0.0)), rows, chosen
-            )
+            outputs = _forecast(noiseless, rows, chosen)
         return [np.asarray(each, float).reshape(leading + each.shape[1:]) for each in outputs]
 
     def imagine(
@@ -79,9 +78,7 @@ class VectorDynamics(Ensemble):
     ) -> Trajectory:
         """The `rollout` from one state, or from one for each plan, with an empty memory."""
         if (state := jnp.asarray(state, float)).ndim > 1:
-            each = jax.vmap(
-                lambda start, plan: self.imagine(start, plan[None], key, act), out_axes=2
-            )
+            each = jax.vmap(lambda x, plan: self.imagine(x, plan[None], key, act), out_axes=2)
             starts = jnp.broadcast_to(state, (len(plans), state.shape[-1]))
             return jax.tree.map(lambda leaf: leaf[:, :, :, 0], each(starts, plans))
         return self.rollout(self.observe(self.init(), state), state, plans, key, act)
@@ -97,25 +94,17 @@ def mixture(means: Array, stds: Array, chosen: Array) -> tuple[Array, Array]:
 
 @jax.jit
 def _forecast(model: VectorDynamics, rows: Any, chosen: Array) -> tuple[Array, ...]:
-    def one_row(member: Dynamics, number: Array, state: Array, action: Array, history: Any) -> Any:
+    def one_row(member: Dynamics, number: Array, state: Array, action: Array, past: _Past) -> Any:
         # A model that samples gets other noise for each row, wherever that row stands in a batch.
         seed = jax.lax.bitcast_convert_type(jnp.append(state, action), jnp.uint32).sum() + number
         past_key, key = jax.random.split(jax.random.key(seed))
-        belief = member.observe(
-            member.remember(history[0], history[1], history[2], past_key), state
-        )
+        belief = member.observe(member.remember(*past, past_key), state)
         # Noise that it draws ahead stays at its mean, which also spares drawing it.
-        noise = jax.tree.map(
-            lambda x: jnp.zeros_like(x) if x.dtype == np.float32 else x, member.noise(key, ())
-        )
-        outputs = member.step(belief, action, noise)[1]
-        change = model.scales.sizes.coordinates.change(state, outputs.state)
-        predicted = (
-            change,
-            jnp.broadcast_to(outputs.std, change.shape),
-            outputs.reward,
-            outputs.termination,
-        )
+        drawn = member.noise(key, ())
+        noise = jax.tree.map(lambda x: jnp.zeros_like(x) if x.dtype == np.float32 else x, drawn)
+        after, reward, ending, std, _ = member.step(belief, action, noise)[1]
+        change = model.scales.sizes.coordinates.change(state, after)
+        predicted = change, jnp.broadcast_to(std, change.shape), reward, ending
         return jax.tree.map(lambda each: jnp.asarray(each, jnp.float32), predicted)
 
     def all_rows(member: Dynamics, number: Array) -> Any:

@@ -48,16 +48,16 @@ def table(lines: list[dict[str, Any]]) -> Table:
     def shown(value: float | None, spec: str, scale: float = 1) -> Shown | None:
         return None if value is None else Shown(scale * value, spec)
 
+    def peers(line: dict[str, Any]) -> list[str]:
+        timed = [f"{line['peer']} ({line['peer_settings']})"] if line["peer"] else []
+        return timed + [f"{package} is missing" for package in line["missing"]]
+
     return Table(
         [
             {
                 "name": line["name"],
                 "ours (ms)": shown(line["ours_s"], ".3g", 1000),
-                "peer": ", ".join(
-                    [f"{line['peer']} ({line['peer_settings']})"] * bool(line["peer"])
-                    + [f"{package} is missing" for package in line["missing"]]
-                )
-                or None,
+                "peer": ", ".join(peers(line)) or None,
                 "peer (ms)": shown(line["peer_s"], ".3g", 1000),
                 "ratio": shown(line["ratio"], ".1f"),
                 "in float32": shown(line["float32_ratio"], ".1f"),
@@ -74,12 +74,9 @@ def _cascade_plan(run: Run, params: Any) -> dict[str, Any]:
     """No peer installs, so our other planners stand beside it."""
     system, config = as_robot(systems.load("push")), run.config
     env, key = system.environment(config), eval_key(config)
-    entries = [
-        race.Entry(
-            race.OURS, name, drivers.first_decision(env, system.agent(name, config, params), key)
-        )
-        for name in ("cavin", "mpc", "guided_mpc", "cvae_mpc", "sectar")
-    ]
+    names = ("cavin", "mpc", "guided_mpc", "cvae_mpc", "sectar")
+    plans = {x: drivers.first_decision(env, system.agent(x, config, params), key) for x in names}
+    entries = [race.Entry(race.OURS, name, plan) for name, plan in plans.items()]
     return race.row("cascade_plan", race.run(entries))
 
 

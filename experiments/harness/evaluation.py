@@ -60,12 +60,10 @@ def evaluate(system: "Robot", run: Run, params: Params, out: outputs.Folder) -> 
 
 def result_table(system: "Robot", rows: pd.DataFrame) -> Table:
     measure = statistics.measure(rows)
-    return Table(
-        [
-            labels | statistics.headline(own, measure, rows) | system.columns(own)
-            for labels, own in _groups(rows)
-        ]
-    )
+    lines = []
+    for labels, own in _groups(rows):
+        lines.append(labels | statistics.headline(own, measure, rows) | system.columns(own))
+    return Table(lines)
 
 
 def outcome_table(rows: pd.DataFrame) -> Table:

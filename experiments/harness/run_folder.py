@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-import json
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -19,19 +18,9 @@ from experiments.harness.schema import NO_FIELDS, Schema, Settings, training_set
 FORMAT_VERSION = 1
 # All that a run writes. The manifest is last, so a run being moved aside is a run until the end.
 _ENTRIES = (
-    "eval",
-    "report.html",
-    "tensorboard",
-    "checkpoints",
-    "metrics.jsonl",
-    "data",
-    "own_model.py",
-    "runs",
-    "cells",
-    "jobs",
-    "sweeps",
-    "config.json",
-)
+    "eval report.html tensorboard checkpoints metrics.jsonl data own_model.py runs cells jobs"
+    " sweeps config.json"
+).split()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -110,17 +99,14 @@ class Run:
         return self.folder / "eval" / config.label(split, self.settings, base)
 
     def manifest(self) -> dict[str, Any]:
-        try:
-            manifest = json.loads(self.manifest_path.read_bytes())
-            version = manifest["format_version"]
-            _ = manifest["source_hash"]
-            _ = {**manifest["config"]}
-        except (ValueError, KeyError, TypeError):
+        manifest = files.read_json(self.manifest_path)
+        is_whole = isinstance(manifest, dict) and {"format_version", "source_hash"} <= {*manifest}
+        if not is_whole or not isinstance(manifest.get("config"), dict):
             raise UserError(
                 f"{self.manifest_path} is damaged, or is not a run's. Restore it,"
                 " or use another --workdir."
-            ) from None
-        if version != FORMAT_VERSION:
+            )
+        if (version := manifest["format_version"]) != FORMAT_VERSION:
             raise UserError(
                 f"{self.folder} has format version {version}, and this cascade-wm reads"
                 f" {FORMAT_VERSION}. Upgrade cascade-wm."
@@ -129,12 +115,9 @@ class Run:
 
     def recorded_settings(self) -> Settings:
         recorded = config.flatten(self.manifest()["config"])
-        of_this_system = recorded.get("system") == self.settings.get(
-            "system", recorded.get("system")
-        )
-        return (
-            self.schema.canonical(self.schema.defaults | recorded) if of_this_system else recorded
-        )
+        if recorded.get("system") != self.settings.get("system", recorded.get("system")):
+            return recorded
+        return self.schema.canonical(self.schema.defaults | recorded)
 
     def source_hashes(self) -> list[str]:
         """The source that began the run, then each that resumed it."""
@@ -212,11 +195,8 @@ def open_for_training(
     try:
         _check_trainable(run, resume, restart)
         check(run)
-        with (
-            _starting_afresh(run)
-            if restart or not run.manifest_path.exists()
-            else contextlib.nullcontext()
-        ):
+        is_afresh = restart or not run.manifest_path.exists()
+        with _starting_afresh(run) if is_afresh else contextlib.nullcontext():
             yield run
     finally:
         lock.release()

@@ -41,12 +41,8 @@ class Table:
         return buffer.getvalue()
 
     def save(self, stem: Path) -> None:
-        for suffix, content in (
-            (".md", self.markdown()),
-            (".csv", self.csv()),
-            (".tex", self.latex()),
-        ):
-            files.write(stem.with_suffix(suffix), content.rstrip() + "\n")
+        for suffix, content in ((".md", self.markdown), (".csv", self.csv), (".tex", self.latex)):
+            files.write(stem.with_suffix(suffix), content().rstrip() + "\n")
 
     def _format(self, style: str, escape: Callable[[str], str] = str) -> str:
         return str(tabulate(self._cells(escape), "firstrow", style, disable_numparse=True))

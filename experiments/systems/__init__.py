@@ -9,22 +9,17 @@ from experiments.harness.schema import Schema
 if TYPE_CHECKING:
     from experiments.harness.system import System
 
-NAMES = (
-    "drone",
-    "drone.cloning",
-    "drone.wind",
-    "drone.relations",
-    "push",
-    "generic",
-    "generic.logs",
-)
+NAMES: tuple[str, ...] = ("drone", "drone.cloning", "drone.wind", "drone.relations")
+NAMES += ("push", "generic", "generic.logs")
 
 
 def schema(name: str) -> Schema:
     """The fields of a system's config. Unlike `load`, this imports no JAX."""
     if name not in NAMES:
         raise UserError(f"Unknown system {name!r}. Choose from: {', '.join(NAMES)}.")
-    return importlib.import_module(f"{__name__}.{name}.fields").SCHEMA
+    family, _, variant = name.partition(".")
+    fields = importlib.import_module(f"{__name__}.{family}.fields")
+    return getattr(fields, variant.upper() or "SCHEMA")
 
 
 def load(name: str) -> "System":

@@ -13,7 +13,7 @@ from experiments.harness.errors import UserError
 from experiments.harness.run_folder import Run
 from experiments.inputs import log_files
 from experiments.systems.generic.logs import data
-from wm.vector import linear, scoring
+from wm.vector import scoring
 from wm.vector.coordinates import Coordinates
 
 POSE = "=x,y,yaw"  # A spreadsheet would run the first name as a formula.
@@ -110,7 +110,7 @@ def test_the_linear_baseline_finds_a_linear_system_despite_offsets_and_copies():
     state = np.column_stack([x + 5e6, speed, speed])
     change = np.column_stack([0.1 * speed, force - x, force - x])
     log = {"state": state, "action": force[:, None], "next_state": state + change}
-    fitted = linear.fit(Coordinates(), log)
+    fitted = scoring.fit_linear(Coordinates(), log)
     predicted = np.column_stack([state, force]) @ fitted["weights"] + fitted["bias"]
     np.testing.assert_allclose(predicted, change, atol=1e-7)
 

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from wm.vector import linear, sequences
+from wm.vector import sequences
+from wm.vector.coordinates import Coordinates
 from wm.vector_dynamics import Forecast, VectorDynamics
 
 MODEL, STILL, LINEAR = "ensemble", "nothing changes", "linear model"
@@ -113,7 +114,7 @@ class Scorer:
         if self.folds == 1:
             return [self.trained_linear]
         fold = self._folds[0]
-        return [linear.fit(self._coordinates, self.log, fold != each) for each in np.unique(fold)]
+        return [fit_linear(self._coordinates, self.log, fold != each) for each in np.unique(fold)]
 
     def _window(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows that lead up to each of these, and which of them lie in its episode."""
@@ -140,6 +141,18 @@ class Scorer:
             chosen = self._folds[0][rows] == fold
             change[chosen] = features[chosen] @ fitted["weights"] + fitted["bias"]
         return np.asarray(self._coordinates.moved(state, change))
+
+
+def fit_linear(coordinates: Coordinates, log: Any, rows: Any = slice(None)) -> dict[str, Any]:
+    """The baseline to beat: least squares, from the model's own features to its own targets."""
+    features = coordinates.features(log["state"][rows], log["action"][rows])
+    change = coordinates.change(log["state"][rows], log["next_state"][rows])
+    centre, unit = features.mean(0), np.ptp(features, axis=0) + (np.ptp(features, axis=0) == 0)
+    scaled = (features - centre) / unit
+    # The normal equations are many times faster on a wide log, and exact enough in float64.
+    weights = np.linalg.lstsq(scaled.T @ scaled, scaled.T @ (change - change.mean(0)), 1e-14)[0]
+    weights /= unit[:, None]
+    return {"weights": weights, "bias": change.mean(0) - centre @ weights}
 
 
 def relative(errors: pd.DataFrame) -> pd.DataFrame:

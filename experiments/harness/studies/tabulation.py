@@ -185,10 +185,8 @@ class Tabulation:
     def _compare(self, line: Line, reference: Line) -> Iterator[tuple[str, Labels]]:
         if self._measure == "return":
             rows, others = (self._results.rows(x.cell) for x in (line, reference))
-            yield (
-                "return",
-                statistics.compare_returns(rows, others, _world(line) == _world(reference)),
-            )
+            paired = _world(line) == _world(reference)
+            yield "return", statistics.compare_returns(rows, others, paired)
             return
         ours, theirs = (
             self._system(x).trials(self._results.rows(x.cell)) for x in (line, reference)

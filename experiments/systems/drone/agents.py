@@ -60,16 +60,13 @@ class Pilot(Program):
 
     def act(self, memory: Any, observation: Any, key: PRNGKeyArray) -> tuple[Any, Decision]:
         if self.privileged:
-            told = reaching.Percept(
-                observation.goal_offset, jnp.bool(True), observation.state[:3], None
-            )
+            offset, velocity = observation.goal_offset, observation.state[:3]
+            told = reaching.Percept(offset, jnp.bool(True), velocity, None)
             return self.steer(memory, told, key)
         colour = training.SELECTOR.bind(self.params["selector"])(observation.sentence).argmax()
         return self.steer(memory, self.perceive(observation, colour), key)
 
-    def steer(
-        self, memory: Any, percept: reaching.Percept, key: PRNGKeyArray
-    ) -> tuple[Any, Decision]:
+    def steer(self, memory: Any, percept: reaching.Percept, key: Array) -> tuple[Any, Decision]:
         memory, (action, found, belief, _) = self.controller.act(memory, percept, key)
         plans = jnp.concatenate([found.actions[None], found.candidates[:_CANDIDATES_SHOWN]])
         info = Diagnostics(percept, memory.goal, belief, plans)

@@ -10,9 +10,7 @@ from experiments.harness.statistics import Rate
 def trials(rows: pd.DataFrame) -> pd.DataFrame:
     """The two flights of a pair are not independent, so a trial is a pair."""
     pairs = _pairs(rows) == 2
-    return pd.DataFrame(
-        {"pair success": pairs["success"], "correct splits": pairs["nearest_own_target"]}
-    )
+    return pairs.set_axis(["pair success", "correct splits"], axis=1)
 
 
 def columns(rows: pd.DataFrame) -> dict[str, Any]:

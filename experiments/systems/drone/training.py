@@ -91,11 +91,9 @@ def world_model_stage(config: ConfigDict) -> Stage:
 
     def loss(params: Any, flights: Any, key: PRNGKeyArray) -> tuple[Array, dict[str, Array]]:
         scenery = not config.data.scenes, config.data.floor_tint
-        batch = Batch(
-            **recordings.draw_stretches(flights, key, train.batch_size, train.unroll, *scenery)
-        )
+        drawn = recordings.draw_stretches(flights, key, train.batch_size, train.unroll, *scenery)
         loss_of: Any = published_loss if config.model.published else unrolled_loss
-        return loss_of(model.bind(params), batch, train.displacement_weight)
+        return loss_of(model.bind(params), Batch(**drawn), train.displacement_weight)
 
     return Stage("world_model", train.steps, optimiser(config), init, prepare, loss)
 

@@ -1,14 +1,15 @@
-"""What a config for an outside environment must satisfy, beyond its fields' own ranges."""
+"""What a config for an outside environment or for logs must satisfy, beyond its fields' ranges."""
 
 import dataclasses
 from pathlib import Path
 from typing import Any
 
-from configs import gym
+from configs import gym, logs
 from experiments.harness import cli, extensions, files, provenance, search_limits
 from experiments.harness.errors import UserError
 from experiments.harness.options import keywords
-from experiments.harness.schema import Schema, Settings
+from experiments.harness.schema import Names, Schema, Settings
+from experiments.inputs import log_cells, log_files
 
 MAX_WEIGHTS, MAX_ACTIVATIONS = 2**26, 2**28
 
@@ -37,7 +38,7 @@ def _options(value: Any) -> str:
     return str(value).strip()
 
 
-def check_model(settings: Settings) -> None:
+def _check_model(settings: Settings) -> None:
     """Refuses an ensemble, or a batch of its plans, that would not fit in memory."""
     search_limits.check(settings, settings["model.members"])
     units = settings["model.members"] * settings["model.depth"] * settings["model.width"]
@@ -53,7 +54,7 @@ def check_model(settings: Settings) -> None:
 
 
 def _check_together(settings: Settings) -> None:
-    check_model(settings)
+    _check_model(settings)
     collecting = {name: settings[f"data.{name}"] for name in gym.PLANNER}
     try:
         search_limits.check(
@@ -103,4 +104,50 @@ SCHEMA = Schema(
     carries_on=("generic.logs",),
     world=("data.library", "data.env_id", "data.env_options", "data.reward", "data.time_limit"),
     canonical=_canonical,
+)
+
+
+def names(value: Any) -> tuple[str, ...]:
+    listed = value if isinstance(value, list | tuple) else str(value).split(",")
+    return tuple(name for each in listed if (name := str(each).strip()))
+
+
+def _list(value: Any) -> str:
+    return ",".join(names(value))
+
+
+def _checks(value: Any) -> str:
+    return Names("check", log_cells.CHECKS)(_list(value)) if names(value) else ""
+
+
+def _check_logs(settings: Settings) -> None:
+    _check_model(settings)
+    listed = {name: names(settings[f"data.{name}"]) for name in logs.COLUMN_LISTS}
+    columns = listed["state"] + listed["action"]
+    if twice := [name for name in columns if columns.count(name) > 1]:
+        raise UserError(f"data.state and data.action name {twice[0]!r} twice. Drop one.")
+    if clash := [name for name in listed["state"] if f"{name}_std" in listed["state"]]:
+        raise UserError(f"{clash[0]}_std would stand twice in predictions.csv. Rename that column.")
+    if not listed["frame"] and any(listed[name] for name in ("points", "vectors", "headings")):
+        raise UserError("data.points, data.vectors and data.headings need a data.frame.")
+    if (members := settings["model.members"]) < (folds := settings["data.folds"]):
+        raise UserError(f"Each of {folds} folds needs one of {members} members. Lower data.folds.")
+
+
+def _log_files(settings: Settings) -> dict[str, str]:
+    try:
+        return {settings["data.path"]: log_files.fingerprint(settings["data.path"])}
+    except log_cells.LogError as error:
+        raise UserError(str(error)) from None
+
+
+LOGS = Schema(
+    logs.FIELDS,
+    _check_logs,
+    {f"data.{name}": _list for name in logs.COLUMN_LISTS}
+    | dict.fromkeys(("data.skip_checks", "eval.skip_checks"), _checks),
+    agents={"planner": ("summary", "dynamics", "calibration")},
+    diagnostics={"open_loop": ("measure", "steps ahead")},
+    inputs=_log_files,
+    carries_on=("generic",),
 )

@@ -230,13 +230,8 @@ def make(name: str, config: ConfigDict, params: Params) -> Agent:
     high = shooting.Settings(
         planner.samples, planner.horizon, planner.finalists, planner.reuse_share, planner.discount
     )
-    kinds = {
-        "cavin": Cavin,
-        "mpc": Mpc,
-        "cvae_mpc": CvaeMpc,
-        "sectar": Sectar,
-        "guided_mpc": GuidedMpc,
-    }
+    kinds: dict[str, type[Planner]] = {"cavin": Cavin, "sectar": Sectar, "cvae_mpc": CvaeMpc}
+    kinds |= {"mpc": Mpc, "guided_mpc": GuidedMpc}
     return kinds[name](
         Models.of(config, params),
         env.rules,

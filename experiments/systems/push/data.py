@@ -8,13 +8,8 @@ from envs.push import layouts, policies, recordings, task
 from experiments.harness import collection
 from experiments.harness.datasets import Dataset
 
-_PLAY = task.PushEnv(
-    layouts.play_layouts(),
-    "play",
-    dense=False,
-    objects=(5, 3, 5, 1, 5, 4, 5, 2, 5, 4),
-    kinds="seen",
-)
+_COUNTS = (5, 3, 5, 1, 5, 4, 5, 2, 5, 4)  # Of objects, from one episode to the next.
+_PLAY = task.PushEnv(layouts.play_layouts(), "play", dense=False, objects=_COUNTS, kinds="seen")
 
 
 def collect(config: ConfigDict, shard: int) -> Dataset:

@@ -13,11 +13,10 @@ from experiments.systems.push.models import Models
 
 def _columns(rows: pd.DataFrame) -> dict[str, Any]:
     solved = rows[rows["success"] == 1]
+    with_a_target = solved[solved["task"] != "clearing"]
     return {
         "pushes to succeed": float(solved["steps"].mean()) if len(solved) else None,
-        "by moving an obstacle first": Rate.of(
-            solved["first_moved"][solved["task"] != "clearing"] > 0
-        ),
+        "by moving an obstacle first": Rate.of(with_a_target["first_moved"] > 0),
         "mean return": float(rows["return"].mean()),
     }
 

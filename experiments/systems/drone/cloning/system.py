@@ -4,14 +4,14 @@ import dataclasses
 import functools
 
 from envs.drone.task import DroneEnv
-from experiments.systems.drone import figures, system
-from experiments.systems.drone.cloning import agents, fields, training
+from experiments.systems.drone import fields, figures, system
+from experiments.systems.drone.cloning import agents, training
 from wm.latent.cloning import Policy
 
 SYSTEM = dataclasses.replace(
     system.SYSTEM,
     title="The drone, end to end: behaviour cloning",
-    schema=fields.SCHEMA,
+    schema=fields.CLONING,
     stages=training.stages,
     model=lambda config, params: functools.partial(agents.predict, Policy(**config.model), params),
     environment=lambda config: DroneEnv(),

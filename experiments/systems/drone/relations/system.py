@@ -18,8 +18,8 @@ from experiments.harness.robot import Robot
 from experiments.harness.run_folder import Run
 from experiments.harness.statistics import Rate
 from experiments.harness.train_loop import AnyStage, Params
-from experiments.systems.drone import figures, scoring, system, training
-from experiments.systems.drone.relations import agents, demo, fields, language
+from experiments.systems.drone import fields, figures, scoring, system, training
+from experiments.systems.drone.relations import agents, demo, language
 
 _SCENES_PER_CALL = 64
 
@@ -60,7 +60,7 @@ def _sections(robot: Robot, run: Run, params: Params) -> Iterator[Section]:
 SYSTEM = dataclasses.replace(
     system.SYSTEM,
     title="The drone among several pillars: sentences that need grounding",
-    schema=fields.SCHEMA,
+    schema=fields.RELATIONS,
     stages=_stages,
     environment=demo.environment,
     agent=agents.make,

@@ -11,8 +11,7 @@ from experiments.harness import collection, device
 from experiments.harness.datasets import Dataset
 from experiments.harness.train_loop import Params, Stage
 from experiments.inputs import recipes
-from experiments.systems.drone import agents, figures, system, training
-from experiments.systems.drone.wind import fields
+from experiments.systems.drone import agents, fields, figures, system, training
 from wm import history_dynamics
 from wm.ensemble import Ensemble
 from wm.motion.disturbance import DisturbanceObserver
@@ -71,7 +70,7 @@ def _agent(name: str, config: ConfigDict, params: Params) -> Agent:
 SYSTEM = dataclasses.replace(
     system.SYSTEM,
     title="The drone in wind: learned dynamics against an observer",
-    schema=fields.SCHEMA,
+    schema=fields.WIND,
     collect=_collect,
     stages=_stages,
     model=_model,

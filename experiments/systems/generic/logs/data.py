@@ -15,7 +15,7 @@ from experiments.harness.progress import progress
 from experiments.harness.run_folder import Run
 from experiments.inputs import log_clock, log_files, logs
 from experiments.inputs.log_cells import LogError
-from experiments.systems.generic.logs.fields import names
+from experiments.systems.generic.fields import names
 from wm.vector import sequences
 from wm.vector.coordinates import Coordinates
 from wm.vector.scales import Sizes

@@ -11,8 +11,8 @@ from experiments.harness.outputs import Folder
 from experiments.harness.run_folder import Run
 from experiments.harness.system import System
 from experiments.harness.train_loop import Params
-from experiments.systems.generic import agents
-from experiments.systems.generic.logs import data, fields, results, training
+from experiments.systems.generic import agents, fields
+from experiments.systems.generic.logs import data, results, training
 
 
 class _Logs(System):
@@ -42,7 +42,7 @@ def _agent(name: str, config: ConfigDict, params: Params) -> Agent:
 
 SYSTEM = _Logs(
     title="A world model from logs",
-    schema=fields.SCHEMA,
+    schema=fields.LOGS,
     shards=lambda config: 1,
     collect=data.collect,
     with_inherited=data.with_inherited,

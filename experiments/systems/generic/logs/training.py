@@ -1,6 +1,5 @@
 """A log's stages: what to remember of it, the ensemble, and the calibration of its intervals."""
 
-import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -14,8 +13,8 @@ from experiments.harness.train_loop import AnyStage, Calibration, Params
 from experiments.inputs import recipes
 from experiments.systems.generic import agents
 from experiments.systems.generic.logs import data
-from wm.vector import linear, sequences
-from wm.vector.scoring import Scorer
+from wm.vector import sequences
+from wm.vector.scoring import Scorer, fit_linear
 from wm.vector_dynamics import VectorDynamics
 
 ROWS_PER_CALL = 2048
@@ -39,9 +38,8 @@ def stages(config: ConfigDict) -> list[AnyStage]:
 
     def prepare(log: Any, earlier: Params) -> dict[str, Any]:
         folds = sequences.folds(log["episode"], config.data.folds, config.model.members)
-        return sequences.cross_validating(
-            data.sizes(config, log["sizes"]), log, *folds, log.get("inherited", [])
-        )
+        sizes = data.sizes(config, log["sizes"])
+        return sequences.cross_validating(sizes, log, *folds, log.get("inherited", []))
 
     def summary(dataset: Callable[[], Any], earlier: Params) -> dict[str, Any]:
         """All that later commands need of the log."""
@@ -50,7 +48,7 @@ def stages(config: ConfigDict) -> list[AnyStage]:
         return {name: log[name] for name in ("sizes", "periods") if name in log} | {
             "action_low": actions.min(0),
             "action_high": actions.max(0),
-            "linear": linear.fit(data.coordinates(config, log["sizes"]), log),
+            "linear": fit_linear(data.coordinates(config, log["sizes"]), log),
         }
 
     def calibration(dataset: Callable[[], Dataset], earlier: Params) -> dict[str, np.ndarray]:
@@ -64,9 +62,7 @@ def stages(config: ConfigDict) -> list[AnyStage]:
 
 
 def _map_with_progress(label: str, function: Callable[[Any], Any], rows: Any) -> Any:
-    with (
-        progress(label, len(rows[0]), "rows")
-        if label
-        else contextlib.nullcontext(lambda rows: None) as advance
-    ):
+    if not label:
+        return map_in_chunks(function, rows, ROWS_PER_CALL)
+    with progress(label, len(rows[0]), "rows") as advance:
         return map_in_chunks(function, rows, ROWS_PER_CALL, advance)
