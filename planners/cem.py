@@ -147,7 +147,7 @@ def _transposed(actions: Float[Array, "horizon action"]) -> Transposed:
 
 def _moments(candidates: Transposed, chosen: Bool[Array, " samples"]) -> tuple[Array, ...]:
     """The mean, standard deviation and number of the chosen. Products beat masked sums."""
-    weights = chosen.astype(candidates.dtype)
+    weights = jnp.where(chosen, 1, 0).astype(candidates.dtype)
     count = weights @ weights
     mean = (candidates @ weights)[..., None] / count
     return mean, jnp.sqrt(((candidates - mean) ** 2 @ weights)[..., None] / count), count

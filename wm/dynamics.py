@@ -97,9 +97,20 @@ def rollout(
         return typed_as(carry, (belief, after)), taken
 
     def follow(plan: Array) -> Trajectory:
-        return jax.lax.scan(step, (belief, state), (plan, noise), unroll=model.unrolled)[1]
+        return jax.lax.scan(step, (belief, state), (plan, noise))[1]
 
-    return jax.vmap(follow, out_axes=1)(plans)
+    def follow_unrolled(plan: Float[Array, "action horizon"]) -> list[Trajectory]:
+        carry, steps = (belief, state), []
+        for tick in range(plan.shape[1]):
+            carry, taken = step(carry, (plan[:, tick], noise[tick]))
+            steps.append(taken)
+        return steps
+
+    if not model.unrolled:
+        return jax.vmap(follow, out_axes=1)(plans)
+    # The samples stay on the last axis, along which a CPU vectorises.
+    steps = jax.vmap(follow_unrolled, in_axes=-1, out_axes=-1)(plans.T)
+    return jax.tree.map(lambda *each: jnp.stack(each, axis=-2).T.swapaxes(0, 1), *steps)
 
 
 def typed_as(old: Any, new: Any) -> Any:

@@ -126,7 +126,7 @@ def _ours(agent: Any, moments: Moments, part: slice) -> Callable[[], Any]:
     keys = jax.random.split(jax.random.key(0), BATCH)
     batches = jax.tree.map(lambda leaf: leaf[part], (moments, keys))
     arrays, shape = jax.tree.flatten(batches)
-    leaves, structure = jax.tree.flatten(agent)
+    leaves, structure = jax.tree.flatten(agent.replace(params={}))  # Those are perception's.
     plan = _planner(structure, shape)
     inputs = drivers.place(drivers.mesh_for(len(batches[-1])), leaves, arrays)
     return lambda: plan(*inputs).block_until_ready()
