@@ -124,6 +124,7 @@ def check_recipe(recipe: Recipe) -> None:
             f"trained on a spring, it misses the {name} by {share:.0%} of a blind guess's error"
         )
         advice = "Does step compute what loss trains, and put its prediction into the belief?"
+        advice += " Is length enough for its memory to hold over an episode?" if has_memory else ""
         _require(share < _MOST_ERROR, f"{problem}. {advice}")
 
 

@@ -50,7 +50,7 @@ def blind(scripts, project):
 
 
 def test_the_example_and_the_stock_model_keep_the_contract():
-    api.check_model("gru.py:recipe", hidden=16, length=4)
+    api.check_model("gru.py:recipe", hidden=24)
     contract.check_recipe(mlp.recipe(mlp.Network(), 1000.0))
 
 
@@ -71,7 +71,7 @@ def test_a_broken_promise_is_named(tmp_path, old, new, cause):
     assert old in GRU
     (tmp_path / "gru.py").write_text(GRU.replace(old, new))
     with pytest.raises(api.UserError, match=cause):
-        api.check_model(f"{tmp_path}/gru.py:recipe", hidden=16, length=4)
+        api.check_model(f"{tmp_path}/gru.py:recipe", hidden=24)
 
 
 def test_it_learns_a_hidden_speed_and_plans_by_it(blind):

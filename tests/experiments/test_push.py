@@ -138,7 +138,7 @@ def test_diverged_episodes_and_held_out_kinds_never_enter_the_data(monkeypatch, 
 def test_each_jitted_function_compiles_once_for_all_tasks_and_rewards(push, small):
     compiled = collections.Counter(re.findall(r"Compiling jit\((\w+)\)", push.log.read_text()))
     expected = {"_train_step": 5, "_refill_and_decide": 2}  # The stages; the explorer and `cavin`.
-    expected |= dict.fromkeys(["_photograph", "_side_view", "_roll_out", "_imagine"], 1)
+    expected |= dict.fromkeys(["_photograph", "picture", "_roll_out", "_imagine"], 1)
     assert {name: compiled[name] for name in expected} == expected
     rows = pd.read_csv(push.trained / "eval/val/episodes.csv")
     assert rows.groupby(["task", "reward", "objects"]).size().tolist() == [4, 4, 4, 4]
